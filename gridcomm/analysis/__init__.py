@@ -1,0 +1,1 @@
+"""What messages mean, from recorded episodes and a team."""

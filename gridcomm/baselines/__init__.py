@@ -1,0 +1,1 @@
+"""Reference agents and their trainers. They need the `baselines` extra."""

@@ -1,0 +1,1 @@
+"""The suite, submissions, results and the leaderboard."""

@@ -1,0 +1,101 @@
+"""A channel's settings, and the widths that follow from them."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from gridcomm.common import checks
+
+MAX_LENGTH = 256
+MAX_VOCAB = 4096
+MAX_WIDTH = 4096
+MAX_DELAY = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class Channel:
+    """How agents talk. A plain dict of these fields works wherever a Channel does.
+
+    Attributes:
+        length: Symbols, or reals, in one message.
+        vocab: Values of a symbol. None makes the message reals in [-1, 1].
+        noise: The chance that a symbol becomes another one; for reals, a Gaussian's σ.
+        drop: The chance that a delivery is lost.
+        delay: Steps until delivery. At 0, the observation that the same step returns has it.
+        range: The Euclidean distance that a message carries, after the sending step's moves.
+        cost: Taken from every agent's reward for each message sent. Needs `gated`.
+        gated: Adds an entry after the message: above 0 sends, anything else keeps quiet.
+        targeted: One message (and gate) for each teammate, instead of one broadcast.
+    """
+
+    length: int = 1
+    vocab: int | None = 2
+    noise: float = 0.0
+    drop: float = 0.0
+    delay: int = 0
+    range: float | None = None
+    cost: float = 0.0
+    gated: bool = False
+    targeted: bool = False
+
+    def __post_init__(self) -> None:
+        checks.settle(
+            self,
+            length=checks.whole("channel length", self.length, 1, MAX_LENGTH),
+            noise=checks.real("channel noise", self.noise, 0, 100 if self.vocab is None else 1),
+            drop=checks.real("channel drop", self.drop, 0, 1),
+            delay=checks.whole("channel delay", self.delay, 0, MAX_DELAY),
+            cost=checks.real("channel cost", self.cost, 0, 1000),
+            gated=checks.flag("channel gated", self.gated),
+            targeted=checks.flag("channel targeted", self.targeted),
+        )
+        if self.vocab is not None:
+            checks.settle(self, vocab=checks.whole("channel vocab", self.vocab, 2, MAX_VOCAB))
+        if self.range is not None:
+            checks.settle(self, range=checks.real("channel range", self.range, 0, 1_000_000))
+        if self.cost and not self.gated:
+            raise ValueError("channel cost needs gated=True, or no agent could avoid paying it")
+        if self.width > MAX_WIDTH:
+            raise ValueError(
+                f"channel length × vocab is {self.width:,}, past the limit of {MAX_WIDTH:,}"
+            )
+
+    @property
+    def width(self) -> int:
+        """Columns of one message in an observation: one-hot symbols, or the reals."""
+        return self.length * (self.vocab or 1)
+
+    @property
+    def bits(self) -> float:
+        """What one message can carry without noise; infinite for reals."""
+        return math.inf if self.vocab is None else self.length * math.log2(self.vocab)
+
+    def messages_per_step(self, n_agents: int) -> int:
+        return n_agents - 1 if self.targeted else 1
+
+    def action_width(self, n_agents: int) -> int:
+        """Columns that follow the move in an action."""
+        return self.messages_per_step(n_agents) * (self.length + self.gated)
+
+    def inbox_width(self, n_agents: int) -> int:
+        """Columns that end an observation: a flag and a message for each teammate."""
+        return (n_agents - 1) * (1 + self.width)
+
+    def __str__(self) -> str:
+        plural = "s" if self.length > 1 else ""
+        kind = f"real{plural}" if self.vocab is None else f"symbol{plural} of {self.vocab}"
+        parts = [f"{self.length} {kind}"]
+        for field in dataclasses.fields(self)[2:]:
+            if (value := getattr(self, field.name)) != field.default:
+                parts.append(field.name if value is True else f"{field.name} {value:g}")
+        return ", ".join(parts)
+
+
+def as_channel(value: Any) -> Channel | None:
+    if value is None or isinstance(value, Channel):
+        return value
+    if not isinstance(value, Mapping):
+        raise ValueError(f"channel must be a Channel, a dict of its fields or None, got {value!r}")
+    checks.all_known("channel field", value, [field.name for field in dataclasses.fields(Channel)])
+    return Channel(**value)

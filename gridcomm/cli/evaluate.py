@@ -1,0 +1,41 @@
+"""`gridcomm evaluate`."""
+
+import contextlib
+import functools
+import json
+import sys
+from typing import Any
+
+import click
+
+from gridcomm.cli import shared
+
+
+@click.command("evaluate")
+@click.argument("team")
+@shared.task_option
+@shared.set_option
+@click.option("--episodes", type=int, default=10_000, show_default=True)
+@shared.seed_option
+@shared.greedy_option
+@shared.json_option
+def command(
+    team: str,
+    task: str | None,
+    settings: dict[str, Any],
+    episodes: int,
+    seed: int,
+    greedy: bool,
+    as_json: bool,
+) -> None:
+    """Score TEAM with and without its messages, beside silence and an oracle.
+
+    TEAM is a name from `gridcomm list`, a run directory, or module:factory.
+    """
+    from gridcomm.evaluation import evaluate
+
+    with contextlib.redirect_stdout(sys.stderr):  # a team's prints must not spoil the result
+        players, config = shared.team_and_task(team, task, settings, greedy)
+        progress = functools.partial(shared.track, description="evaluating")
+        report = evaluate(players, config, episodes=episodes, seed=seed, progress=progress)
+    click.echo(json.dumps(report.to_dict()) if as_json else report)

@@ -1,0 +1,47 @@
+"""Options and output that several commands have in common."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import click
+import rich.progress
+from rich.console import Console
+
+from gridcomm.common.settings import parse_assignments
+from gridcomm.engine import Config
+from gridcomm.teams import Team, find_team, task_for
+
+Item = TypeVar("Item")
+
+stderr = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+task_option = click.option(
+    "--task",
+    metavar="ID",
+    help="The task. Default: what a trained team was trained on, otherwise Forced-v0.",
+)
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=lambda context, parameter, given: parse_assignments(given),
+    help="Change a setting, such as size=15, channel.noise=0.1 or channel=none. Repeatable.",
+)
+seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+greedy_option = click.option("--greedy", is_flag=True, help="Play a trained team's greedy twin.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def team_and_task(
+    name: str, task: str | None, settings: dict[str, Any], greedy: bool = False
+) -> tuple[Team, Config]:
+    team = find_team(name, greedy)
+    return team, task_for(team, task).with_settings(settings).without_aids()
+
+
+def track(items: Sequence[Item], description: str) -> Iterable[Item]:
+    """A progress bar on stderr, so that stdout stays the result alone."""
+    return rich.progress.track(
+        items, description, console=stderr, transient=True, disable=not stderr.is_terminal
+    )

@@ -1,0 +1,1 @@
+"""Plumbing that every layer shares: checks, random streams, files, optional extras."""

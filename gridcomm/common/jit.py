@@ -1,0 +1,27 @@
+"""How kernels are compiled.
+
+Kernels run on one thread, so a process may fork at any time. numba notices an edit to a kernel's
+own file only: after editing a helper in another file, delete the `__pycache__` folders.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call and keep the result on disk. A kernel allocates no arrays."""
+    # Without numba's runtime no reference is counted, which is most of the cost of a small step.
+    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # a read-only install with no writable home has nowhere to cache
+        return cast(Function, numba.njit(**options)(function))
+
+
+def inline(function: Function) -> Function:
+    """Mark a helper that kernels call."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

@@ -1,0 +1,247 @@
+"""The batched environment: a world, a channel, a frame stack, a clock and seeding."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gridcomm.channel import Medium
+from gridcomm.common import checks, streams
+from gridcomm.common.arrays import Array
+from gridcomm.engine import kernels
+from gridcomm.engine.config import Config, configure
+from gridcomm.engine.layout import Layout
+
+MAX_BATCH_BYTES = 2 * 2**30
+AUTORESET_MODES = ("same_step", "next_step", "disabled")
+
+
+def make_batch(
+    task: str | Config, /, num_envs: int = 1, *, autoreset: str = "same_step", **options: Any
+) -> "BatchEnv":
+    """Make `num_envs` episodes of a task that step together, as native arrays."""
+    return BatchEnv(configure(task, **options), num_envs, autoreset)
+
+
+def layout_of(config: Config) -> Layout:
+    rules = config.rules
+    return Layout(
+        rules.frame_columns(), rules.moves, rules.n_agents, config.channel, config.frame_stack
+    )
+
+
+def row_bytes(layout: Layout) -> int:
+    """An upper estimate of the memory that one environment of a batch takes during a step."""
+    n, channel = layout.n_agents, layout.channel
+    # The observation, the final one and the frame history; the action as given and as checked.
+    each_agent = 12 * layout.observation_width + 16 * layout.action_width + n + 64
+    if channel:
+        each_agent += (channel.delay + 1) * (n - 1) * (4 * channel.length + 1)
+    return n * each_agent
+
+
+class BatchEnv:
+    """`num_envs` episodes that step together. Every array that it returns is fresh.
+
+    Observations are (num_envs, n_agents, D) float32 and rewards (num_envs, n_agents). Actions are
+    one agent's actions after two leading dimensions, (num_envs, n_agents, ...); a Dict action is a
+    dict of two such arrays. `observation_space` and `action_space` are one agent's.
+
+    `autoreset` says what follows the end of a row's episode:
+
+    - "same_step": that step already returns the next episode's first observation, and
+      `info["final_obs"]` holds every row's observation from before any reset.
+    - "next_step": the next step ignores the row's action and returns the first observation.
+    - "disabled": stepping is an error until `reset` has been called.
+    """
+
+    def __init__(self, config: Config, num_envs: int = 1, autoreset: str = "same_step") -> None:
+        self.config = config
+        self.num_envs = checks.whole("num_envs", num_envs, 1)
+        self.autoreset = checks.one_of("autoreset", autoreset, AUTORESET_MODES)
+        self.n_agents = n = config.rules.n_agents
+        self.layout = layout = layout_of(config)
+        if (needed := self.num_envs * row_bytes(layout)) > MAX_BATCH_BYTES:
+            raise ValueError(
+                f"num_envs={self.num_envs:,} would take {needed // 2**20:,} MiB, past the limit of "
+                f"{MAX_BATCH_BYTES // 2**20:,} MiB for a batch: with these options at most "
+                f"{MAX_BATCH_BYTES // row_bytes(layout):,} fit"
+            )
+        self.observation_space = layout.observation_space()
+        self.action_space = layout.action_space()
+        low, high = np.array([(c.low, c.high) for c in config.rules.state_columns()], np.float32).T
+        self.state_space = spaces.Box(low, high, dtype=np.float32)
+
+        self.world = config.rules.build(self.num_envs)
+        self.medium = Medium(config.channel, n, self.num_envs) if config.channel else None
+        self.steps = np.zeros(self.num_envs, np.int64)
+        """The steps that each row's episode has taken."""
+        self._max_steps = config.rules.max_steps
+        self._episodes = np.zeros(self.num_envs, np.int64)
+        self._keys = np.zeros(self.num_envs, np.uint64)
+        self._all_rows = np.arange(self.num_envs)
+        self._ended = np.zeros(self.num_envs, np.bool_)
+        self._ended_count = 0
+        older_frames = (config.frame_stack - 1) * layout.frame_width
+        self._history = np.zeros((self.num_envs, n, older_frames), np.float32)
+        self._obs_shape = (self.num_envs, n, layout.observation_width)
+        self._seed_key: np.uint64 | None = None
+        self._first_row = 0
+        self._unseeded_in: int | None = None
+
+    @property
+    def max_steps(self) -> int:
+        return self._max_steps
+
+    @max_steps.setter
+    def max_steps(self, limit: int) -> None:
+        self.config = self.config.replace(max_steps=limit)
+        self._max_steps = self.config.rules.max_steps
+
+    def reset(
+        self,
+        seed: int | None = None,
+        options: Mapping[str, Any] | None = None,
+        *,
+        domain: str = "play",
+        first_row: int = 0,
+    ) -> tuple[Array, dict[str, Any]]:
+        """Start a new episode in every row.
+
+        Args:
+            seed: Restarts the sequence of episodes. Without one the sequence goes on.
+            options: `agents` and `goals` choose the start of every row, as lists of (x, y).
+                Other keys are ignored.
+            domain: With `seed`: seeds of different domains share no episodes.
+            first_row: With `seed`: play the episodes of the rows from this one on.
+        """
+        start = self._checked_start(options)
+        if seed is not None:
+            self._seed(checks.whole("seed", seed, 0), domain, first_row)
+            self._unseeded_in = None
+        elif self._seed_key is None or self._unseeded_in not in (None, os.getpid()):
+            self._seed(secrets.randbits(128), domain, 0)
+            self._unseeded_in = os.getpid()  # so that forked copies part ways
+        obs = np.zeros(self._obs_shape, np.float32)
+        self._begin(self._all_rows, obs, start)
+        self._ended_count = 0
+        return obs, {"is_success": np.zeros(self.num_envs, np.bool_)}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        """Return (obs, rewards, terminated, truncated, info). A bad action changes nothing."""
+        return self.step_flat(self.layout.flatten(actions, self._obs_shape[:2]))
+
+    def step_flat(self, flat: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        """`step`, for actions as `Layout.flatten` gives them."""
+        waiting = None
+        if self._ended_count and self.autoreset != "same_step":
+            if self.autoreset == "disabled":
+                raise ValueError("the episode has ended: call reset() before the next step")
+            waiting = self._ended.nonzero()[0]
+        obs, rewards, terminated, truncated = self.advance(flat)
+        info = {}
+        if waiting is not None:
+            self._begin(waiting, obs)
+            rewards[waiting] = terminated[waiting] = truncated[waiting] = False
+            self._ended_count = int(np.count_nonzero(self._ended))
+        elif self.autoreset == "same_step":
+            info["final_obs"] = obs.copy()
+            if self._ended_count:
+                self._begin(self._ended.nonzero()[0], obs)
+        info["is_success"] = terminated.copy()
+        return obs, rewards, terminated, truncated, info
+
+    def advance(self, flat: Array) -> tuple[Array, Array, Array, Array]:
+        """Play flat actions with no reset: (obs, rewards, terminated, truncated).
+
+        An episode that has ended plays on, which is how the evaluator records donors.
+        """
+        if self._seed_key is None:
+            raise ValueError("call reset() before the first step")
+        self._check(flat)
+        obs = np.zeros(self._obs_shape, np.float32)
+        rewards = np.zeros(self._obs_shape[:2])
+        terminated = np.zeros(self.num_envs, np.bool_)
+        truncated = np.zeros(self.num_envs, np.bool_)
+        self.world.step(flat, self._keys, self.steps, rewards, terminated)
+        self._observe(self._all_rows, obs)
+        if self.medium:
+            self.medium.exchange(flat, self.world.agents, self._keys, self.steps, rewards, obs)
+        self._ended_count = kernels.tick(
+            self._max_steps, terminated, self.steps, truncated, self._ended
+        )
+        return obs, rewards, terminated, truncated
+
+    def state(self) -> Array:
+        """(num_envs, S) float32: the whole world, for critics and analysis. No agent sees it."""
+        if self._seed_key is None:
+            raise ValueError("call reset() before state()")
+        return self.world.state()
+
+    def _seed(self, seed: int, domain: str, first_row: int) -> None:
+        self._first_row = checks.whole("first_row", first_row, 0, 2**62)
+        self._seed_key = np.uint64(streams.hashed("world", domain, seed))
+        self._episodes[:] = 0
+
+    def _begin(self, rows: Array, obs: Array, start: tuple[Array, Array] | None = None) -> None:
+        kernels.begin(
+            rows,
+            self._seed_key,
+            self._first_row,
+            self._episodes,
+            self._keys,
+            self.steps,
+            self._ended,
+            self._history,
+            obs,
+        )
+        self.world.reset(rows, self._keys)
+        if start is not None:
+            self.world.agents[rows], self.world.goals[rows] = start
+        self._observe(rows, obs)
+
+    def _observe(self, rows: Array, obs: Array) -> None:
+        self.world.observe(rows, obs)
+        if self._history.size:
+            kernels.stack_frames(rows, self.layout.frame_width, self._history, obs)
+
+    def _check(self, flat: Array) -> None:
+        layout = self.layout
+        if flat.shape != (self.num_envs, self.n_agents, layout.action_width):
+            raise ValueError(f"flat actions have shape (num_envs, n_agents, A), got {flat.shape}")
+        bad = kernels.first_illegal(
+            flat, layout.action_low, layout.action_high, layout.action_whole
+        )
+        if bad >= 0:
+            row, agent, column = np.unravel_index(bad, flat.shape)
+            kind = "a whole number" if layout.action_whole[column] else "a number"
+            where = f" in row {row}" if self.num_envs > 1 else ""
+            raise ValueError(
+                f"agent_{agent}'s {layout.action_names[column]}{where} must be {kind} from "
+                f"{layout.action_low[column]:g} to {layout.action_high[column]:g}, "
+                f"got {flat[row, agent, column]:.9g}"
+            )
+
+    def _checked_start(self, options: Mapping[str, Any] | None) -> tuple[Array, Array] | None:
+        if options is not None and not isinstance(options, Mapping):
+            raise ValueError(f"reset options must be a dict, got {options!r}")
+        if not options or not {"agents", "goals"} & set(options):
+            return None
+        places = []
+        for name, like in (("agents", self.world.agents), ("goals", self.world.goals)):
+            try:
+                chosen = np.asarray(options[name])
+                valid = chosen.shape == like.shape[1:] and chosen.dtype.kind in "iuf"
+            except (KeyError, ValueError):
+                valid = False
+            if not (valid and np.isfinite(chosen).all()):
+                raise ValueError(
+                    f"a chosen start needs {name!r} as {like.shape[1]} (x, y) pairs, "
+                    f"got {options.get(name)!r}"
+                )
+            places.append(chosen.astype(np.float64))
+        self.config.rules.check_start(*places)
+        return places[0], places[1]

@@ -1,0 +1,79 @@
+"""A task with every option settled."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from gridcomm.channel import Channel, as_channel
+from gridcomm.common import checks
+from gridcomm.common.settings import assign
+from gridcomm.engine.tasks import Task, find_task
+from gridcomm.worlds.base import Rules
+
+MAX_FRAMES = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """Every option is an attribute: `config.size`, `config.channel`, `config.max_steps`."""
+
+    task: Task = dataclasses.field(repr=False, compare=False)
+    rules: Rules
+    channel: Channel | None
+    frame_stack: int
+    given: Mapping[str, Any] = dataclasses.field(repr=False, compare=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "rules":  # not set yet, while a copy is being built
+            raise AttributeError(name)
+        return getattr(self.rules, name)
+
+    def replace(self, **options: Any) -> "Config":
+        """Change options. Defaults that follow another option, as Forced's horizon, follow it."""
+        return configure(self.task, **{**self.given, **options})
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Config":
+        """`replace`, for settings as users type them, such as {"channel.noise": 0.1}."""
+        changed = assign({"channel": self.options()["channel"]}, settings)
+        return configure(self, **changed)
+
+    def without_aids(self) -> "Config":
+        return self.replace(**self.rules.aids_off)
+
+    def options(self) -> dict[str, Any]:
+        """Every option as plain JSON data, which `configure` takes back."""
+        channel = self.channel and dataclasses.asdict(self.channel)
+        return {
+            **dataclasses.asdict(self.rules),
+            "frame_stack": self.frame_stack,
+            "channel": channel,
+        }
+
+    def __str__(self) -> str:
+        usual = configure(self.task).options()
+        changed = [
+            f"{name}={value}"
+            for name, value in self.options().items()
+            if name != "channel" and value != usual[name]
+        ]
+        return f"{', '.join([self.task.id, *changed])}; channel: {self.channel or 'none'}"
+
+
+def configure(task: str | Task | Config, /, **options: Any) -> Config:
+    """Settle and check a task's options. `max_cycles` is another name for `max_steps`."""
+    if "max_cycles" in options:
+        limit = options.pop("max_cycles")
+        if options.setdefault("max_steps", limit) != limit:
+            raise ValueError("max_cycles is another name for max_steps: give only one")
+    if isinstance(task, Config):
+        return task.replace(**options)
+    if not isinstance(task, Task):
+        task = find_task(task)
+    settled = {**task.defaults, **options}
+    names = [field.name for field in dataclasses.fields(task.rules)]
+    checks.all_known(f"{task.id} option", settled, [*names, "frame_stack", "channel"])
+    channel = as_channel(settled.pop("channel", None))
+    frame_stack = checks.whole("frame_stack", settled.pop("frame_stack", 1), 1, MAX_FRAMES)
+    if "channel" in options:
+        options["channel"] = channel  # a caller's dict may change later
+    return Config(task, task.rules(**settled), channel, frame_stack, options)

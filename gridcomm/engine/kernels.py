@@ -1,0 +1,72 @@
+"""The engine's own kernels: checking actions, the clock, episode keys and the frame stack."""
+
+from typing import Any
+
+import numpy as np
+
+from gridcomm.common import streams
+from gridcomm.common.arrays import Array
+from gridcomm.common.jit import kernel
+
+
+@kernel
+def first_illegal(actions: Array, low: Array, high: Array, whole: Array) -> int:
+    """The flat index of the first entry outside its space, or -1. No other kernel checks."""
+    batch, n, width = actions.shape
+    for row in range(batch):
+        for agent in range(n):
+            for column in range(width):
+                value = actions[row, agent, column]
+                inside = (low[column] <= value) & (value <= high[column])  # false for NaN
+                if not inside or (whole[column] and value != np.floor(value)):
+                    return (row * n + agent) * width + column
+    return -1
+
+
+@kernel
+def tick(max_steps: int, terminated: Array, steps: Array, truncated: Array, ended: Array) -> int:
+    """Count a step, and return how many episodes it ended."""
+    count = 0
+    for row in range(len(steps)):
+        steps[row] += 1
+        truncated[row] = (steps[row] >= max_steps) & (not terminated[row])
+        ended[row] = terminated[row] | truncated[row]
+        count += ended[row]
+    return count
+
+
+@kernel
+def begin(
+    rows: Array,
+    seed_key: Any,
+    first_row: int,
+    episodes: Array,
+    keys: Array,
+    steps: Array,
+    ended: Array,
+    history: Array,
+    obs: Array,
+) -> None:
+    """Give `rows` the key of their next episode, and forget the last one."""
+    for row in rows:
+        keys[row] = streams.branch(streams.branch(seed_key, first_row + row), episodes[row])
+        episodes[row] += 1
+        steps[row] = 0
+        ended[row] = False
+        for agent in range(obs.shape[1]):
+            for column in range(obs.shape[2]):
+                obs[row, agent, column] = 0
+            for column in range(history.shape[2]):
+                history[row, agent, column] = 0
+
+
+@kernel
+def stack_frames(rows: Array, frame_width: int, history: Array, obs: Array) -> None:
+    """Put the older frames after the newest one in `obs`, and keep all but the oldest."""
+    _, n, older = history.shape
+    for row in rows:
+        for agent in range(n):
+            for column in range(older):
+                obs[row, agent, frame_width + column] = history[row, agent, column]
+            for column in range(older):
+                history[row, agent, column] = obs[row, agent, column]

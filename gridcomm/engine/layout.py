@@ -1,0 +1,227 @@
+"""Where everything lies in one agent's observation and action."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gridcomm.channel import Channel
+from gridcomm.common.arrays import Array
+from gridcomm.worlds.base import Column, Moves
+
+
+class Layout:
+    """Names every slice, so nobody counts indices. It is the same for every seat.
+
+    An agent's teammates are numbered from 0 in agent order, leaving itself out.
+
+    Attributes:
+        observation: Slices by name: the newest frame's groups (such as `position` and `goal_0`),
+            `frames`, `frame_<age>`, `inbox`, and `received_<k>` and `message_<k>` for teammate k.
+        action: Slices of the flat action: `move`, then `message` and `gate`, or with a targeted
+            channel `message_<k>` and `gate_<k>` for teammate k.
+        frame_columns: The name and bounds of each number in one frame.
+        action_names: The name of each number in the flat action.
+    """
+
+    def __init__(
+        self,
+        frame_columns: Sequence[Column],
+        moves: Moves,
+        n_agents: int,
+        channel: Channel | None,
+        frame_stack: int = 1,
+    ) -> None:
+        self.frame_columns = tuple(frame_columns)
+        self.moves = moves
+        self.n_agents = n_agents
+        self.channel = channel
+        self.frame_stack = frame_stack
+        self.frame_width = len(frame_columns)
+        frames_end = self.frame_width * frame_stack
+        self.observation_width = frames_end + (channel.inbox_width(n_agents) if channel else 0)
+        self.frames = slice(0, frames_end)
+        self.inbox = slice(frames_end, self.observation_width)
+        self.observation = self._observation_slices()
+
+        columns = self._action_columns()
+        self.action = _group_slices(columns)
+        self.action_names = tuple(column.name.rstrip(".") for column in columns)
+        self.action_width = len(columns)
+        self.action_low = np.array([column.low for column in columns], np.float64)
+        self.action_high = np.array([column.high for column in columns], np.float64)
+        self.action_whole = np.full(len(columns), bool(channel and channel.vocab))
+        self.action_whole[self.action["move"]] = moves.discrete
+        self.mixed = bool(self.action_whole.any() != self.action_whole.all())
+        self._scalar_action = moves.discrete and channel is None
+
+    def __repr__(self) -> str:
+        return f"Layout(observation={self.observation}, action={self.action})"
+
+    def teammates(self, seat: int) -> list[int]:
+        return [other for other in range(self.n_agents) if other != seat]
+
+    def observation_names(self, seat: int) -> list[str]:
+        """The name of each number that `seat` observes."""
+        names = [
+            column.name + (f"[t-{age}]" if age else "")
+            for age in range(self.frame_stack)
+            for column in self.frame_columns
+        ]
+        if self.channel:
+            values = [f"={symbol}" for symbol in range(self.channel.vocab or 0)] or [""]
+            parts = [f"message[{i}]{value}" for i in range(self.channel.length) for value in values]
+            for sender in self.teammates(seat):
+                names += [f"agent_{sender}.{part}" for part in ["received", *parts]]
+        return names
+
+    def observation_space(self) -> spaces.Box:
+        low = np.zeros(self.observation_width, np.float32)
+        high = np.ones(self.observation_width, np.float32)
+        low[self.frames] = [column.low for column in self.frame_columns] * self.frame_stack
+        high[self.frames] = [column.high for column in self.frame_columns] * self.frame_stack
+        if self.channel and self.channel.vocab is None:
+            for teammate in range(self.n_agents - 1):
+                low[self.observation[f"message_{teammate}"]] = -1
+        return spaces.Box(low, high, dtype=np.float32)
+
+    def action_space(self) -> spaces.Space[Any]:
+        move = self.action["move"]
+        if self._scalar_action:
+            return spaces.Discrete(len(self.moves.names))
+        if not self.mixed:
+            return self._flat_space(slice(None))
+        discrete_move = spaces.Discrete(len(self.moves.names))
+        return spaces.Dict(
+            [
+                ("move", discrete_move if self.moves.discrete else self._flat_space(move)),
+                ("message", self._flat_space(slice(move.stop, None))),
+            ]
+        )
+
+    def read(self, obs: Array) -> tuple[Array, Array]:
+        """Decode the inbox of `obs` (..., D).
+
+        Returns:
+            received: (..., teammates) bool.
+            messages: (..., teammates, length) symbols or reals; zeros where nothing came.
+        """
+        if self.channel is None:
+            raise ValueError("there is no channel, so there are no messages to read")
+        slots = obs[..., self.inbox].reshape(*obs.shape[:-1], self.n_agents - 1, -1)
+        messages = slots[..., 1:]
+        if self.channel.vocab:
+            messages = messages.reshape(*slots.shape[:-1], self.channel.length, -1).argmax(-1)
+        return slots[..., 0] > 0, messages
+
+    def pack(self, move: Any, message: Any = None, send: Any = True) -> Any:
+        """Build actions in the action space, for one agent or with leading batch dimensions.
+
+        Args:
+            move: (...) moves, or (..., forces).
+            message: (..., length); with a targeted channel, also (..., teammates, length).
+                None sends zeros, or keeps quiet where the channel has a gate.
+            send: (...) bool, or (..., teammates) with a targeted channel. Needs a gate to matter.
+        """
+        move = np.asarray(move)[..., None] if self.moves.discrete else np.asarray(move)
+        lead = move.shape[:-1]
+        if self.channel is None:
+            return self.unflatten(move)
+        length, count = self.channel.length, self.channel.messages_per_step(self.n_agents)
+        outbox = np.zeros((*lead, count, length + self.channel.gated))
+        if message is not None:
+            message, send = np.asarray(message), np.asarray(send)
+            outbox[..., :length] = (
+                message if message.ndim > len(lead) + 1 else message[..., None, :]
+            )
+            if self.channel.gated:
+                outbox[..., length] = send if send.ndim > len(lead) else send[..., None]
+        flat = np.concatenate([move, outbox.reshape(*lead, -1)], axis=-1)
+        if (fractions := flat[..., self.action_whole] % 1).any():
+            raise ValueError(
+                f"moves and symbols must be whole, got a fraction of {fractions.max()}"
+            )
+        return self.unflatten(flat)
+
+    def flatten(self, actions: Any, lead: tuple[int, ...] = ()) -> Array:
+        """Actions in the action space, after `lead` batch dimensions, as fresh (*lead, A) reals."""
+        if self.mixed and isinstance(actions, Mapping):
+            if set(actions) != {"move", "message"}:
+                raise ValueError(f"an action has the keys 'move' and 'message', got {[*actions]}")
+            move_shape = lead if self.moves.discrete else (*lead, self.moves.width)
+            move = _numbers("move", actions["move"], move_shape).reshape(*lead, -1)
+            message_shape = (*lead, self.action_width - self.moves.width)
+            return np.concatenate(
+                [move, _numbers("message", actions["message"], message_shape)], -1
+            )
+        if self._scalar_action:
+            return _numbers("action", actions, lead).reshape(*lead, 1)
+        return _numbers("action", actions, (*lead, self.action_width))
+
+    def unflatten(self, flat: Array) -> Any:
+        """The inverse of `flatten`."""
+        if not self.mixed:
+            typed = flat.astype(np.int64 if self.moves.discrete else np.float32)
+            return typed[..., 0][()] if self._scalar_action else typed
+        move, message = flat[..., : self.moves.width], flat[..., self.moves.width :]
+        if self.moves.discrete:
+            return {
+                "move": move.astype(np.int64)[..., 0][()],
+                "message": message.astype(np.float32),
+            }
+        return {"move": move.astype(np.float32), "message": message.astype(np.int64)}
+
+    def _observation_slices(self) -> dict[str, slice]:
+        named = {**_group_slices(self.frame_columns), "frames": self.frames}
+        for age in range(self.frame_stack):
+            named[f"frame_{age}"] = slice(age * self.frame_width, (age + 1) * self.frame_width)
+        if self.channel:
+            named["inbox"] = self.inbox
+            for teammate in range(self.n_agents - 1):
+                flag = self.inbox.start + teammate * (1 + self.channel.width)
+                named[f"received_{teammate}"] = slice(flag, flag + 1)
+                named[f"message_{teammate}"] = slice(flag + 1, flag + 1 + self.channel.width)
+        return named
+
+    def _action_columns(self) -> list[Column]:
+        if self.moves.discrete:
+            columns = [Column("move", "", 0, len(self.moves.names) - 1)]
+        else:
+            columns = [Column("move", name, 0, 1) for name in self.moves.names]
+        if channel := self.channel:
+            low, high = (0, channel.vocab - 1) if channel.vocab else (-1, 1)
+            for teammate in range(channel.messages_per_step(self.n_agents)):
+                to = f"_{teammate}" if channel.targeted else ""
+                columns += [
+                    Column(f"message{to}", str(i), low, high) for i in range(channel.length)
+                ]
+                if channel.gated:
+                    columns.append(Column(f"gate{to}", "", low, 1))
+        return columns
+
+    def _flat_space(self, part: slice) -> spaces.Space[Any]:
+        low, high = self.action_low[part], self.action_high[part]
+        if self.action_whole[part].all():
+            return spaces.MultiDiscrete(high.astype(np.int64) + 1)
+        return spaces.Box(low.astype(np.float32), high.astype(np.float32), dtype=np.float32)
+
+
+def _group_slices(columns: Sequence[Column]) -> dict[str, slice]:
+    groups: dict[str, slice] = {}
+    for index, column in enumerate(columns):
+        start = groups[column.group].start if column.group in groups else index
+        groups[column.group] = slice(start, index + 1)
+    return groups
+
+
+def _numbers(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} must have shape {shape}, got rows of unequal length") from None
+    if array.dtype.kind not in "iuf":
+        raise ValueError(f"{name} must be numbers of shape {shape}, got {value!r:.80}")
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, got shape {array.shape}")
+    return array.astype(np.float64, order="C")

@@ -1,0 +1,80 @@
+"""Task ids, and what each stands for."""
+
+import dataclasses
+import pkgutil
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from gridcomm.channel import Channel
+from gridcomm.common import checks
+from gridcomm.worlds.base import Rules
+from gridcomm.worlds.grid import ForcedRules, NavigateRules
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """Rules with default options.
+
+    Attributes:
+        hooks: What higher layers offer for this task, each a "module:function" string: the
+            scripted teams `silent` and `talker`, the `oracle`, the `painter` that draws it, and
+            the `facts` that its messages are compared with.
+    """
+
+    id: str
+    rules: type[Rules]
+    defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    hooks: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    def preset(self, id: str, **options: Any) -> "Task":
+        return dataclasses.replace(self, id=id, defaults={**self.defaults, **options})
+
+    def hook(self, name: str) -> Any:
+        """The function registered as `name`, or None."""
+        return pkgutil.resolve_name(self.hooks[name]) if name in self.hooks else None
+
+
+TASKS: dict[str, Task] = {}
+
+
+def register_task(task: Task) -> Task:
+    if not isinstance(task.id, str) or not re.fullmatch(r"[A-Za-z][\w.-]*-v\d+", task.id):
+        raise ValueError(f"a task id reads like 'Name-v0', got {task.id!r}")
+    if TASKS.setdefault(task.id, task) != task:
+        raise ValueError(f"the task id {task.id!r} is taken: other rules need another id")
+    return task
+
+
+def find_task(id: str) -> Task:
+    """Look an id up. Gymnasium's "gridcomm/" prefix may stay on."""
+    return TASKS[checks.one_of("task", str(id).removeprefix("gridcomm/"), TASKS)]
+
+
+def _grid_hooks(scripts: str) -> dict[str, str]:
+    return {
+        "silent": f"gridcomm.teams.{scripts}:silent",
+        "talker": f"gridcomm.teams.{scripts}:talker",
+        "oracle": "gridcomm.evaluation.oracle:grid_oracle",
+        "painter": "gridcomm.rendering.grid:GridPainter",
+        "facts": "gridcomm.analysis.facts:grid_facts",
+    }
+
+
+_EIGHT_OF_EIGHT = {"channel": Channel(length=8, vocab=8)}
+
+_navigate = register_task(
+    Task("Navigate-v0", NavigateRules, _EIGHT_OF_EIGHT, _grid_hooks("navigate"))
+)
+
+_paper = register_task(
+    _navigate.preset("Paper-v0", observation="paper", frame_stack=4, channel=Channel())
+)
+register_task(_paper.preset("Paper-6x6-Full-v0", size=6, vision_range=None))
+register_task(_paper.preset("Paper-6x6-v0", size=6, vision_range=3))
+register_task(_paper.preset("Paper-10x10-v0", size=10))
+register_task(_paper.preset("Paper-15x15-v0", size=15))
+
+_forced = register_task(Task("Forced-v0", ForcedRules, _EIGHT_OF_EIGHT, _grid_hooks("forced")))
+for _size in (6, 10, 15):
+    register_task(_forced.preset(f"Forced-{_size}x{_size}-v0", size=_size))

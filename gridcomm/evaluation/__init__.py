@@ -1,0 +1,6 @@
+"""Did the agents really communicate? The evaluator, its conditions and its verdict."""
+
+from gridcomm.evaluation.evaluator import evaluate
+from gridcomm.evaluation.report import Report, Score
+
+__all__ = ["Report", "Score", "evaluate"]

@@ -1,0 +1,62 @@
+"""Where a team plays: what the evaluator needs from a game, and that for gridcomm's tasks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gridcomm.channel import Channel
+from gridcomm.common.arrays import Array
+from gridcomm.engine import BatchEnv, Config
+from gridcomm.engine.batch import row_bytes
+from gridcomm.teams import Spec, spec_of
+
+
+class Outcome(NamedTuple):
+    """What one step of a batch gave."""
+
+    obs: list[Array]
+    """For each seat (batch, D), ending in its inbox."""
+    rewards: Array
+    """(batch, n_agents)."""
+    success: Array
+    ended: Array
+
+
+class Arena(Protocol):
+    specs: Sequence[Spec]
+    channel: Channel | None
+    max_steps: int
+    has_success: bool
+    episode_bytes: int
+    """The memory that one episode of a batch takes."""
+
+    def start(self, episodes: range, seed: int, domain: str) -> list[Array]:
+        """Start these episodes of a seed's sequence, and return each seat's observations."""
+
+    def advance(self, actions: Sequence[Array]) -> Outcome:
+        """Play each seat's flat (batch, A) actions. Episodes that have ended play on."""
+
+
+class TaskArena:
+    """A registered task. `env` holds the batch in play."""
+
+    env: BatchEnv
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        # A spec each, so that seats have no object in common to write on.
+        self.specs: Sequence[Spec] = [spec_of(config.replace()) for _ in range(config.n_agents)]
+        self.channel = config.channel
+        self.max_steps = config.rules.max_steps
+        self.has_success = config.rules.has_success
+        self.episode_bytes = row_bytes(self.specs[0].layout)
+
+    def start(self, episodes: range, seed: int, domain: str) -> list[Array]:
+        self.env = BatchEnv(self.config, len(episodes), "disabled")
+        obs, _ = self.env.reset(seed, domain=domain, first_row=episodes.start)
+        return list(obs.swapaxes(0, 1))
+
+    def advance(self, actions: Sequence[Array]) -> Outcome:
+        obs, rewards, terminated, truncated = self.env.advance(np.stack(actions, axis=1))
+        return Outcome(list(obs.swapaxes(0, 1)), rewards, terminated, terminated | truncated)

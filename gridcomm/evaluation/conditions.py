@@ -1,0 +1,65 @@
+"""What a listener gets in place of what was sent. Conditions act at the receiver."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from gridcomm.channel import Channel
+from gridcomm.common.arrays import Array
+
+CONDITIONS = ("normal", "cut", "shuffled", "constant", "echo")
+
+Condition: TypeAlias = Callable[[Array, int], Array]
+"""Maps inboxes (batch, receiver, teammate, flag and message), and the steps taken, to new ones."""
+
+
+def cut(inboxes: Array, step: int) -> Array:
+    return np.zeros_like(inboxes)
+
+
+def constant(channel: Channel) -> Condition:
+    """Symbol 0, or zeros, from the first step on which a message could arrive."""
+
+    def condition(inboxes: Array, step: int) -> Array:
+        heard = np.zeros_like(inboxes)
+        if step > channel.delay:
+            heard[..., 0] = 1
+            if channel.vocab:
+                heard[..., 1 :: channel.vocab] = 1
+        return heard
+
+    return condition
+
+
+def echo(inboxes: Array, step: int) -> Array:
+    """In each teammate's slot, what that teammate got from the listener."""
+    n = inboxes.shape[1]
+    listener, slot = np.indices((n, n - 1))
+    teammate = slot + (slot >= listener)
+    return inboxes[:, teammate, listener - (listener > teammate)]
+
+
+class Donors:
+    """The inboxes of other episodes, step by step: `record` them, then `replay` them."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._one_hot = channel.vocab is not None
+        self._steps: list[Array] = []
+
+    @staticmethod
+    def step_bytes(channel: Channel, n_agents: int) -> int:
+        """The memory that one step of one donor takes."""
+        width = n_agents * channel.inbox_width(n_agents)
+        return width // 8 + 1 if channel.vocab else 4 * width
+
+    def record(self, inboxes: Array, step: int) -> Array:
+        rows = inboxes.reshape(len(inboxes), -1)
+        self._steps.append(np.packbits(rows > 0, axis=1) if self._one_hot else rows.copy())
+        return inboxes
+
+    def replay(self, inboxes: Array, step: int) -> Array:
+        rows = self._steps[step]
+        if self._one_hot:
+            rows = np.unpackbits(rows, axis=1, count=inboxes[0].size)
+        return rows.reshape(inboxes.shape)

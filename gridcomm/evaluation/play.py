@@ -1,0 +1,150 @@
+"""The one loop in which teams play. Evaluation, recording and watching all go through it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gridcomm.common import checks
+from gridcomm.common.arrays import Array
+from gridcomm.evaluation import conditions
+from gridcomm.evaluation.arena import Arena, Outcome
+from gridcomm.evaluation.conditions import CONDITIONS, Condition, Donors
+from gridcomm.teams import Team, seat_rng
+from gridcomm.teams.protocol import blame
+
+EVALUATION_DOMAIN = "evaluation"
+_DONOR_DOMAIN = "donor"
+_MAX_BATCH = 2500
+_BATCH_BYTES = 256 * 2**20
+
+
+class Turn(NamedTuple):
+    """One step of a batch."""
+
+    step: int
+    """Steps taken before this one."""
+    active: Array
+    """(batch,) bool: the episodes that had not ended before this step."""
+    obs: list[Array]
+    """What each seat was shown, (batch, D)."""
+    actions: list[Array]
+    """What each seat did, flat (batch, A)."""
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """How each episode went: (episodes,) arrays. `success` is None where a task has none."""
+
+    success: Array | None
+    returns: Array
+    steps: Array
+
+
+def play(
+    team: Team,
+    arena: Arena,
+    obs: list[Array],
+    rngs: Sequence[np.random.Generator],
+    condition: Condition | None = None,
+    to_the_limit: bool = False,
+) -> Iterator[Turn]:
+    """Let fresh Agents play the batch that `arena.start` returned `obs` for, each row to its end.
+
+    With `to_the_limit`, every row plays `max_steps` steps, whatever happens.
+    """
+    agents = []
+    for seat, (spec, rng) in enumerate(zip(arena.specs, rngs, strict=True)):
+        with blame(f"agent_{seat}"):
+            agents.append(team(spec, seat, rng))
+    batch = len(obs[0])
+    active = np.ones(batch, np.bool_)
+    for step in range(arena.max_steps):
+        shown = _shown(arena, obs, condition, step, active)
+        actions = []
+        for seat, (spec, agent) in enumerate(zip(arena.specs, agents, strict=True)):
+            with blame(f"agent_{seat}"):
+                action = agent.act(shown[seat].copy(), np.full(batch, step == 0))
+                actions.append(spec.layout.flatten(action, (batch,)))
+            actions[seat][~active] = 0
+        outcome = arena.advance(actions)
+        yield Turn(step, active, shown, actions, outcome)
+        obs = outcome.obs
+        if not to_the_limit:
+            active = active & ~outcome.ended
+            if not active.any():
+                return
+
+
+def play_episodes(
+    team: Team, arena: Arena, episodes: int, seed: int, condition: str = "normal"
+) -> Episodes:
+    """Play a seed's first evaluation episodes under a named condition. Every one counts."""
+    checks.one_of("condition", condition, CONDITIONS if arena.channel else ["normal"])
+    success = np.zeros(episodes, np.bool_)
+    returns = np.zeros(episodes)
+    steps = np.zeros(episodes, np.int64)
+    rngs = seat_rngs(arena, seed)
+    for batch in batches(arena, episodes):
+        rows = slice(batch.start, batch.stop)
+        heard = make_condition(condition, team, arena, batch, seed)
+        obs = arena.start(batch, seed, EVALUATION_DOMAIN)
+        for turn in play(team, arena, obs, rngs, heard):
+            success[rows] |= turn.outcome.success & turn.active
+            returns[rows] += turn.outcome.rewards.mean(axis=1) * turn.active
+            steps[rows] += turn.active
+    return Episodes(success if arena.has_success else None, returns, steps)
+
+
+def seat_rngs(arena: Arena, seed: int | str) -> list[np.random.Generator]:
+    return [seat_rng(seed, seat) for seat in range(len(arena.specs))]
+
+
+def batches(arena: Arena, episodes: int) -> list[range]:
+    """Split the episodes so that a batch and its donors fit in memory."""
+    each = arena.episode_bytes
+    if arena.channel:
+        each += arena.max_steps * Donors.step_bytes(arena.channel, len(arena.specs))
+    if each > 4 * _BATCH_BYTES:
+        raise ValueError(
+            f"one episode's messages would take {each // 2**20:,} MiB to evaluate, past the limit "
+            f"of {4 * _BATCH_BYTES // 2**20:,} MiB: lower max_steps, n_agents or the message length"
+        )
+    size = max(1, min(_MAX_BATCH, _BATCH_BYTES // each))
+    return [range(start, min(start + size, episodes)) for start in range(0, episodes, size)]
+
+
+def make_condition(
+    name: str, team: Team, arena: Arena, batch: range, seed: int
+) -> Condition | None:
+    """The named condition for one batch. For `shuffled`, the team plays the donors first."""
+    if name == "normal" or arena.channel is None:
+        return None
+    if name == "shuffled":
+        donors = Donors(arena.channel)
+        rngs = seat_rngs(arena, f"{_DONOR_DOMAIN}/{seed}/{batch.start}")
+        obs = arena.start(batch, seed, _DONOR_DOMAIN)
+        for _ in play(team, arena, obs, rngs, donors.record, to_the_limit=True):
+            pass
+        return donors.replay
+    if name == "constant":
+        return conditions.constant(arena.channel)
+    return {"cut": conditions.cut, "echo": conditions.echo}[name]
+
+
+def _shown(
+    arena: Arena, obs: list[Array], condition: Condition | None, step: int, active: Array
+) -> list[Array]:
+    shown = [seat_obs.copy() for seat_obs in obs]
+    if condition and arena.channel:
+        n = len(shown)
+        width = arena.channel.inbox_width(n)
+        inboxes = np.stack([seat_obs[:, -width:] for seat_obs in shown], axis=1)
+        heard = condition(inboxes.reshape(len(active), n, n - 1, -1), step)
+        for seat, seat_obs in enumerate(shown):
+            seat_obs[:, -width:] = heard[:, seat].reshape(len(active), width)
+    for seat_obs in shown:
+        seat_obs[~active] = 0
+    return shown

@@ -1,0 +1,1 @@
+"""Pictures of a running environment. pygame is imported on first use."""

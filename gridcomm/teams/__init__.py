@@ -1,0 +1,17 @@
+"""The team protocol, scripted teams, and finding a team by name."""
+
+from gridcomm.teams.lookup import SCRIPTED, TeamLike, find_team, task_for
+from gridcomm.teams.protocol import Agent, Spec, Team, TeamError, seat_rng, spec_of
+
+__all__ = [
+    "SCRIPTED",
+    "Agent",
+    "Spec",
+    "Team",
+    "TeamError",
+    "TeamLike",
+    "find_team",
+    "seat_rng",
+    "spec_of",
+    "task_for",
+]

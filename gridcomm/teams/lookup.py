@@ -1,0 +1,64 @@
+"""Turning what a user calls a team into one."""
+
+import os
+import pkgutil
+import re
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from gridcomm.common import checks, shipped
+from gridcomm.engine import Config, configure
+from gridcomm.teams import scripted
+from gridcomm.teams.protocol import Team, blame
+
+TeamLike: TypeAlias = Team | str | os.PathLike[str]
+
+SCRIPTED: dict[str, Team] = {
+    "random": scripted.random,
+    "silent": scripted.silent,
+    "talker": scripted.talker,
+}
+DEFAULT_TASK = "Forced-v0"
+
+_CHECKPOINT_LOADER = "gridcomm.baselines:load_team"
+
+
+def find_team(team: TeamLike, greedy: bool = False) -> Team:
+    """Take a factory, a script's or checkpoint's name, a run directory, or "module:factory"."""
+    found = team if callable(team) else _by_name(team)
+    if not greedy:
+        return found
+    if not hasattr(found, "greedy"):
+        raise ValueError(f"only a trained team has a greedy twin, and {team!r} is not one")
+    return found.greedy()
+
+
+def task_for(team: Team, task: str | Config | None, /, **options: Any) -> Config:
+    """The task to play, with training aids off.
+
+    Without `task`, it is what a trained team was trained on, and otherwise Forced-v0.
+    """
+    if task is None:
+        trained_on = getattr(team, "config", None)
+        task = trained_on if isinstance(trained_on, Config) else DEFAULT_TASK
+    return configure(task, **options).without_aids()
+
+
+def _by_name(team: Any) -> Team:
+    if not isinstance(team, str | os.PathLike):
+        raise ValueError(f"a team is a factory, a name or a path, got {team!r}")
+    checkpoints = shipped.checkpoints()
+    if isinstance(team, str) and team in SCRIPTED:
+        return SCRIPTED[team]
+    path = checkpoints.get(team, Path(team)) if isinstance(team, str) else Path(team)
+    if path.exists():
+        return pkgutil.resolve_name(_CHECKPOINT_LOADER)(path)
+    if re.fullmatch(r"[\w.]+:[\w.]+", str(team)):
+        with blame(f"importing {team}"):
+            factory = pkgutil.resolve_name(str(team))
+        if not callable(factory):
+            raise ValueError(f"{team} is not a team: it cannot be called as team(spec, seat, rng)")
+        return factory
+    if len(path.parts) > 1 or not isinstance(team, str):
+        raise ValueError(f"there is no run directory or checkpoint at {path}")
+    return checks.one_of("team", team, [*SCRIPTED, *checkpoints])
