@@ -1,6 +1,181 @@
-"""Scripts for Forced."""
+"""Scripts for Forced, where each agent sees only the next agent's goal."""
 
-from gridcomm.teams.scripted import random as silent
-from gridcomm.teams.scripted import random as talker
+import math
+from typing import Any
 
-__all__ = ["silent", "talker"]
+import numpy as np
+
+from gridcomm.channel import Channel
+from gridcomm.common.arrays import Array
+from gridcomm.common.jit import kernel
+from gridcomm.teams.alphabet import Alphabet, carries
+from gridcomm.teams.protocol import Agent, Spec
+from gridcomm.teams.walking import toward
+from gridcomm.worlds.grid_kernels import DOWN, LEFT, RIGHT, STAY, UP
+
+_CODE_ROWS = 251
+
+
+def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
+    return TourSearcher(spec, seat)
+
+
+def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
+    channel = spec.config.channel
+    if channel and carries(channel, spec.config.max_steps):
+        return GoalTeller(spec, seat, channel)
+    return silent(spec, seat, rng)
+
+
+class TourSearcher:
+    """Guess that the goals lie t cells apart on a tour of the grid, at step t.
+
+    Agent 0 walks t cells ahead of the goal that it sees, and agent 1 t cells behind the goal that
+    it sees. So both are right on the same step, and no guess falls off the edge of the grid.
+    """
+
+    def __init__(self, spec: Spec, seat: int) -> None:
+        self.layout, size = spec.layout, spec.config.size
+        self.tour = tour(size)
+        self.place = np.zeros((size, size), np.int64)
+        self.place[self.tour[:, 0], self.tour[:, 1]] = np.arange(size**2)
+        # A slower walk lets an agent that slipped catch up.
+        pace = 1 - min(spec.config.slip, 0.5)
+        guesses = (np.arange(spec.config.max_steps + 2 * size + 1) * pace).astype(np.int64)
+        # The gaps around the ring of agents must sum to zero. Those of agents 2, 3, … turn over
+        # like an odometer, once agents 0 and 1 have been all the way round.
+        laps, others = guesses // (size**2 + 2 * size), []
+        for _ in range(spec.config.n_agents - 2):
+            laps, digit = np.divmod(laps, size**2 - 1)
+            others.append(digit + 1)
+        self.gaps = [guesses, -guesses - sum(others), *others][seat] % size**2
+        self.steps: Any = 0
+
+    def act(self, obs: Array, first: Array) -> Any:
+        self.steps = np.where(first, 0, np.minimum(self.steps + 1, len(self.gaps) - 2))
+        moves = np.zeros(len(obs), np.int64)
+        _intercept(obs[:, :4].astype(np.int64), self.steps, self.tour, self.place, self.gaps, moves)
+        return self.layout.pack(moves)
+
+
+def tour(size: int) -> Array:
+    """Every cell once, each beside the last, in a loop. An odd size needs one diagonal step."""
+    cells = [(0, y) for y in reversed(range(size))]
+    for y in range(size - 2 * (size % 2)):
+        cells += [(x, y) for x in range(1, size)[:: -1 if y % 2 else 1]]
+    if size % 2:
+        for x in reversed(range(1, size)):
+            cells += [(x, y) for y in (size - 2, size - 1)[:: -1 if x % 2 else 1]]
+    return np.array(cells)
+
+
+@kernel
+def _intercept(
+    frames: Array, steps: Array, cells: Array, place: Array, gaps: Array, moves: Array
+) -> None:
+    """Head for the first of the coming guesses that can be reached in time."""
+    for row in range(len(moves)):
+        seen = place[frames[row, 2], frames[row, 3]]
+        dx = dy = 0
+        for ahead in range(1, len(gaps) - steps[row]):
+            guess = (seen + gaps[steps[row] + ahead]) % len(cells)
+            dx, dy = cells[guess, 0] - frames[row, 0], cells[guess, 1] - frames[row, 1]
+            if abs(dx) + abs(dy) <= ahead:
+                break
+        moves[row] = toward(dx, dy)
+
+
+class GoalTeller:
+    """Spell the next agent's goal to it, and walk to where your own most likely is.
+
+    Symbols alternate between x and y, coarsest digit first, so a listener sets off before it has
+    heard them all. It weighs every symbol heard so far, which undoes noise and loss.
+    """
+
+    def __init__(self, spec: Spec, seat: int, channel: Channel) -> None:
+        self.layout, self.channel, self.size = spec.layout, channel, spec.config.size
+        self.alphabet = Alphabet(channel)
+        teammates, n = self.layout.teammates(seat), spec.config.n_agents
+        self.speaker, self.listener = (teammates.index((seat + way) % n) for way in (-1, 1))
+        self.code = _code(self.alphabet, self.size, lossy=bool(channel.noise or channel.drop))
+        one_telling = 2 * self.alphabet.digits(self.size)
+        self.steps_to_tell = max(
+            math.ceil(one_telling * self.alphabet.repeats(channel.drop) / channel.length),
+            math.ceil(math.log(1e-2) / math.log(channel.drop)) if channel.drop else 1,
+        )
+        self.must_meet = channel.range is not None and channel.range < math.sqrt(2) * self.size
+        self.steps: Any = 0
+        self.votes: Any = 0
+        self.met: Any = False
+        self.told: Any = 0
+
+    def act(self, obs: Array, first: Array) -> Any:
+        self.steps = np.where(first, 0, self.steps + 1)
+        received, messages = self.layout.read(obs)
+        self.votes = np.where(first[:, None, None], 0, self.votes + np.zeros((1, 2, self.size)))
+        _count_votes(
+            received[:, self.speaker],
+            self.alphabet.read(messages[:, self.speaker]),
+            self.steps - 1 - self.channel.delay,
+            self.code,
+            self.votes,
+        )
+        belief = self.votes * self.alphabet.evidence
+        self.told = np.where(first, 0, self.told + 1)
+        if self.must_meet:
+            # Range is mutual: whoever I hear has been hearing me since that message left.
+            self.met = (self.met | received[:, [self.speaker, self.listener]]) & ~first[:, None]
+            in_touch = self.met.all(axis=1)
+            self.told = np.where(in_touch, np.maximum(self.told, 1 + self.channel.delay), 0)
+            belief[self.told < self.steps_to_tell] = 0  # which leads to the centre
+        moves = np.zeros(len(obs), np.int64)
+        _approach(obs[:, :2].astype(np.int64), np.exp(belief - belief.max(2, keepdims=True)), moves)
+
+        symbol = self.steps[:, None] * self.channel.length + np.arange(self.channel.length)
+        told_goal = np.take_along_axis(obs[:, 2:4].astype(np.int64), symbol % 2, axis=1)
+        message = self.alphabet.write(self.code[symbol // 2 % len(self.code), told_goal])
+        send = (self.told < self.steps_to_tell) | (self.channel.cost == 0)
+        if self.channel.targeted:
+            wanted = [self.listener, self.speaker] if self.must_meet else [self.listener]
+            send = send[:, None] & np.isin(np.arange(self.layout.n_agents - 1), wanted)
+        return self.layout.pack(moves, message, send)
+
+
+def _code(alphabet: Alphabet, size: int, lossy: bool) -> Array:
+    """(rows, size): the symbols that spell each coordinate, repeated when they run out."""
+    base, digits = alphabet.size, alphabet.digits(size)
+    values = np.arange(size) if base == size else np.arange(size) * base**digits // size
+    rows = [values // base**power % base for power in reversed(range(digits))]
+    if lossy and digits > 1:  # fresh splits of the coordinates correct more than repeats do
+        agreed = np.random.default_rng(0)
+        rows += [agreed.permutation(size) % base for _ in range(_CODE_ROWS)]
+    return np.array(rows)
+
+
+@kernel
+def _count_votes(received: Array, heard: Array, sent_on: Array, code: Array, votes: Array) -> None:
+    """Count, for each x and each y, the symbols heard that spell it."""
+    batch, length = heard.shape
+    for row in range(batch):
+        for index in range(length if received[row] else 0):
+            symbol = sent_on[row] * length + index
+            spelling = symbol // 2 % len(code)
+            for value in range(code.shape[1]):
+                votes[row, symbol % 2, value] += code[spelling, value] == heard[row, index]
+
+
+@kernel
+def _approach(positions: Array, odds: Array, moves: Array) -> None:
+    """Take the move most likely to lead nearer, given (batch, 2, size) odds for x and for y."""
+    for row in range(len(moves)):
+        best, moves[row] = 0.5 + 1e-9, STAY
+        for axis in range(2):
+            before = after = total = 0.0
+            for value in range(odds.shape[2]):
+                total += odds[row, axis, value]
+                before += odds[row, axis, value] * (value < positions[row, axis])
+                after += odds[row, axis, value] * (value > positions[row, axis])
+            if before / total > best:
+                best, moves[row] = before / total, UP if axis else LEFT
+            if after / total > best:
+                best, moves[row] = after / total, DOWN if axis else RIGHT
