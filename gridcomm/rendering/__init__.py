@@ -1,1 +1,6 @@
-"""Pictures of a running environment. pygame is imported on first use."""
+"""Pictures and text of an episode. pygame is imported on first use, and text needs none."""
+
+from gridcomm.rendering.renderer import FPS, MODES, Renderer
+from gridcomm.rendering.scene import Painter, Scene, View
+
+__all__ = ["FPS", "MODES", "Painter", "Renderer", "Scene", "View"]

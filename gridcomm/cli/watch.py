@@ -1,0 +1,126 @@
+"""`gridcomm watch`."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from gridcomm.cli import shared
+from gridcomm.common import checks, files
+from gridcomm.engine import Config
+from gridcomm.rendering import FPS, Renderer, Scene, palette
+from gridcomm.rendering.gif import gif_bytes
+from gridcomm.teams import Team
+
+
+@click.command("watch")
+@click.argument("team")
+@shared.task_option
+@shared.set_option
+@click.option("--episodes", type=click.IntRange(min=1), default=3, show_default=True)
+@shared.seed_option
+@shared.greedy_option
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.gif",
+    help="Write a GIF instead of opening a window.",
+)
+@click.option("--force", is_flag=True, help="Replace the GIF if it exists.")
+@click.option("--text", "as_text", is_flag=True, help="Play in the terminal.")
+@click.option("--fps", type=float, default=FPS, show_default=True, help="Steps a second.")
+def command(
+    team: str,
+    task: str | None,
+    settings: dict[str, Any],
+    episodes: int,
+    seed: int,
+    greedy: bool,
+    out: Path | None,
+    force: bool,
+    as_text: bool,
+    fps: float,
+) -> None:
+    """Show TEAM playing: in a window, in the terminal, or as a GIF.
+
+    TEAM is a name from `gridcomm list`, a run directory, or module:factory. The episodes start
+    as the first ones of `gridcomm evaluate` do with the same seed.
+    """
+    checks.real("--fps", fps, 0.1, 50)  # a GIF cannot play faster
+    if out:
+        _check_out(out, force, as_text)
+    scenes = _scenes(*shared.team_and_task(team, task, settings, greedy), episodes, seed)
+    if out:
+        content = gif_bytes(scenes, fps)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        files.write_bytes(out, content)
+        click.echo(f"wrote {out}")
+    elif as_text:
+        _play_in_terminal(scenes, fps)
+    else:
+        _play_in_window(scenes, fps)
+
+
+def _check_out(out: Path, force: bool, as_text: bool) -> None:
+    if as_text:
+        raise ValueError("give --out or --text, not both")
+    if out.suffix.lower() != ".gif":
+        raise ValueError(f"--out writes a GIF, so its name must end in .gif, got {out}")
+    if out.exists() and not force:
+        raise ValueError(f"{out} exists: choose another name, or replace it with --force")
+
+
+def _scenes(team: Team, config: Config, episodes: int, seed: int) -> Iterator[Scene]:
+    from gridcomm.evaluation.arena import TaskArena
+    from gridcomm.evaluation.play import EVALUATION_DOMAIN, play, seat_rngs
+
+    arena = TaskArena(config)
+    rngs = seat_rngs(arena, seed)
+    timed_out = "out of time" if arena.has_success else "the end"
+    for episode in range(episodes):
+        obs = arena.start(range(episode, episode + 1), seed, EVALUATION_DOMAIN)
+        yield Scene.of(arena.env)
+        for turn in play(team, arena, obs, rngs):
+            ending = "success" if turn.outcome.success[0] else timed_out
+            yield Scene.of(arena.env, note=ending if turn.outcome.ended[0] else "")
+
+
+def _play_in_window(scenes: Iterable[Scene], fps: float) -> None:
+    with contextlib.closing(Renderer("human", fps)) as renderer:
+        if not renderer.window.is_visible:
+            shared.stderr.print("There is no display, so this plays as text. --out writes a GIF.")
+            _play_in_terminal(scenes, fps)
+            return
+        for scene in scenes:
+            for _ in range(_ticks(scene, fps)):
+                renderer.draw(scene)
+            if not renderer.window.is_open:
+                return
+
+
+def _play_in_terminal(scenes: Iterable[Scene], fps: float) -> None:
+    renderer, console = Renderer("ansi"), Console()
+    if not console.is_terminal:
+        for scene in scenes:
+            click.echo(renderer.draw(scene))
+        return
+    with Live(console=console, auto_refresh=False) as live:
+        for scene in scenes:
+            text = Text(renderer.draw(scene), no_wrap=True)
+            for index in range(len(scene.agents)):
+                text.highlight_regex(rf"[A@]{index}(?!\d)", f"bold {palette.agent_colour(index)}")
+            for index in range(len(scene.goals)):
+                text.highlight_regex(rf"g{index}(?!\d)", f"bold {palette.goal_colour(index)}")
+            live.update(text, refresh=True)
+            time.sleep(_ticks(scene, fps) / fps)
+
+
+def _ticks(scene: Scene, fps: float) -> int:
+    """An episode's last scene stays for about a second."""
+    return max(1, round(fps)) if scene.note else 1

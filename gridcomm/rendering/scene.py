@@ -1,0 +1,141 @@
+"""What there is to draw, as plain data, and what a task provides to draw it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from gridcomm.channel.medium import Fate
+from gridcomm.common import checks
+from gridcomm.common.arrays import Array
+from gridcomm.engine import BatchEnv, Config
+
+if TYPE_CHECKING:
+    from gridcomm.rendering.canvas import Board
+
+_MOST_VALUES = 32  # more than a line of any mode has room for
+_STATUS = {Fate.DELIVERED: "delivered", Fate.DROPPED: "lost", Fate.OUT_OF_RANGE: "out of range"}
+
+
+class Message(NamedTuple):
+    """One delivery, sent `age` steps before the scene's last step."""
+
+    sender: int
+    receiver: int
+    age: int
+    status: str
+    """"delivered", "in flight", "lost" or "out of range"."""
+    content: str
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("lost", "out of range")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One moment of one episode.
+
+    Attributes:
+        agents: (n_agents, 2) positions.
+        goals: (n_goals, 2) positions.
+        step: Steps taken so far.
+        fates: (ages, sender, teammate) `Fate` values of what was sent, newest first: age 0 on the
+            step just taken, and age `delay`, the last, arriving now. None if nothing was sent.
+        payloads: (ages, sender, teammate, length), as they arrive.
+        note: A few words to show beside the step, such as "success".
+    """
+
+    config: Config
+    agents: Array
+    goals: Array
+    step: int = 0
+    fates: Array | None = None
+    payloads: Array | None = None
+    note: str = ""
+
+    @classmethod
+    def of(cls, env: BatchEnv, row: int = 0, note: str = "") -> "Scene":
+        """A copy of one row of a batch, as it is now."""
+        row = checks.whole("row", row, 0, env.num_envs - 1)
+        try:
+            env.state()
+        except ValueError:
+            raise ValueError("call reset() before render()") from None
+        step = int(env.steps[row])
+        fates = payloads = None
+        if env.medium:
+            ring = env.medium.channel.delay + 1
+            newest_first = (step - 1 - np.arange(min(step, ring))) % ring
+            fates = env.medium.fates[row, newest_first]
+            payloads = env.medium.payloads[row, newest_first]
+        agents, goals = env.world.agents[row].copy(), env.world.goals[row].copy()
+        return cls(env.config, agents, goals, step, fates, payloads, note)
+
+    @property
+    def clock(self) -> str:
+        return f"step {self.step} of {self.config.max_steps}"
+
+    def messages(self, limit: int) -> list[Message]:
+        """Up to `limit` deliveries, oldest first. Senders take turns, so that a cut is fair."""
+        if self.fates is None or self.payloads is None:
+            return []
+        found = []
+        by_turn = self.fates[::-1].swapaxes(1, 2)
+        for index, turn, sender in np.argwhere(by_turn != Fate.QUIET)[:limit].tolist():
+            age = len(self.fates) - 1 - index
+            content = " ".join(
+                f"{value:.0f}" if self._symbols else f"{value:+.2f}"
+                for value in self.payloads[age, sender, turn, :_MOST_VALUES]
+            )
+            status = self._status(self.fates[age, sender, turn], age)
+            found.append(Message(sender, turn + (turn >= sender), age, status, content))
+        return found
+
+    def tally(self) -> dict[str, int]:
+        """How many deliveries have each status."""
+        counts: dict[str, int] = {}
+        for age, fates in enumerate([] if self.fates is None else self.fates):
+            for fate in _STATUS:
+                if count := int(np.count_nonzero(fates == fate)):
+                    status = self._status(fate, age)
+                    counts[status] = counts.get(status, 0) + count
+        return counts
+
+    @property
+    def delay(self) -> int:
+        return self.config.channel.delay if self.config.channel else 0
+
+    @property
+    def _symbols(self) -> bool:
+        return bool(self.config.channel and self.config.channel.vocab)
+
+    def _status(self, fate: int, age: int) -> str:
+        return "in flight" if fate == Fate.DELIVERED and age < self.delay else _STATUS[Fate(fate)]
+
+
+class View(NamedTuple):
+    """The square of the world to show, in its own units. With y upwards, top > bottom."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+class Painter(Protocol):
+    """Draws one task's world. A task's `painter` hook is called with the Config to make one.
+
+    A painter never imports pygame, so that text works without it.
+    """
+
+    def view(self, scene: Scene) -> View: ...
+
+    def paint_ground(self, board: "Board", scene: Scene) -> None:
+        """Draw what lies under the messages: the floor, fields of view, goals."""
+
+    def paint_agents(self, board: "Board", scene: Scene) -> None:
+        """Draw what lies over them."""
+
+    def text(self, scene: Scene) -> list[str]:
+        """The world as lines of plain text."""

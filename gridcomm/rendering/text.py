@@ -1,0 +1,19 @@
+"""A scene as plain text."""
+
+import textwrap
+
+from gridcomm.rendering.scene import Painter, Scene
+
+_MOST_MESSAGES = 6
+
+
+def write(painter: Painter, scene: Scene) -> str:
+    heading = ", ".join(filter(None, [scene.config.task.id, scene.clock, scene.note]))
+    lines = [heading, *painter.text(scene)]
+    for message in scene.messages(_MOST_MESSAGES):
+        content = textwrap.shorten(message.content, 50, placeholder=" ...")
+        lines.append(f"A{message.sender} -> A{message.receiver} {message.status}: {content}")
+    tally = scene.tally()
+    if sum(tally.values()) > _MOST_MESSAGES:
+        lines.append("in all: " + ", ".join(f"{count} {status}" for status, count in tally.items()))
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,42 @@
+"""A window that shows pictures at a steady pace."""
+
+from gridcomm.common.arrays import Array
+from gridcomm.rendering.canvas import pygame
+from gridcomm.rendering.picture import HEIGHT, WIDTH
+
+
+class Window:
+    """Each has its own, so closing one environment leaves the others' open."""
+
+    def __init__(self) -> None:
+        try:
+            pygame.display.init()
+            self._window = pygame.Window("gridcomm", (WIDTH, HEIGHT))
+        except pygame.error as error:
+            raise OSError(f"cannot open a window: {error}") from None
+        self._clock = pygame.time.Clock()
+        self.is_open = True
+
+    @property
+    def is_visible(self) -> bool:
+        """Without a display SDL does not fail: it falls back to this driver."""
+        return pygame.display.get_driver() != "offscreen"
+
+    def show(self, pixels: Array, fps: float) -> None:
+        if not self.is_open:
+            return
+        self._clock.tick(fps)
+        self._window.get_surface().blit(pygame.surfarray.make_surface(pixels.swapaxes(0, 1)))
+        self._window.flip()
+        for event in pygame.event.get():
+            if event.type != pygame.WINDOWCLOSE:
+                continue
+            if event.window is self._window:
+                self.close()
+            elif event.window:
+                pygame.event.post(event)  # another Window's
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._window.destroy()
