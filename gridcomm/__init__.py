@@ -4,25 +4,39 @@ import importlib
 import importlib.metadata
 from typing import TYPE_CHECKING, Any
 
+from gridcomm.adapters.pettingzoo_env import env, parallel_env
+from gridcomm.adapters.registry import announce_all, register
 from gridcomm.channel import Channel
 from gridcomm.engine import make_batch
 
 if TYPE_CHECKING:
+    from gridcomm.adapters.channel_wrapper import with_channel as with_channel
+    from gridcomm.adapters.sb3_model import sb3_team as sb3_team
+    from gridcomm.adapters.sb3_vec_env import sb3_env as sb3_env
+    from gridcomm.analysis import Recording as Recording
+    from gridcomm.analysis import explain as explain
+    from gridcomm.analysis import record as record
+    from gridcomm.baselines import train as train
     from gridcomm.evaluation import evaluate
 
 __version__ = importlib.metadata.version("gridcomm")
 
-__all__ = ["Channel", "evaluate", "make_batch"]
+# Names that need an extra are left out, so that `from gridcomm import *` works without one.
+__all__ = ["Channel", "env", "evaluate", "make_batch", "parallel_env", "register"]
 
 # Imported on first use: they load scipy, torch or an extra, and stepping needs none of those.
 _LAZY = {
     "evaluate": "gridcomm.evaluation",
+    "sb3_env": "gridcomm.adapters.sb3_vec_env",
+    "sb3_team": "gridcomm.adapters.sb3_model",
     "with_channel": "gridcomm.adapters.channel_wrapper",
     "Recording": "gridcomm.analysis",
     "explain": "gridcomm.analysis",
     "record": "gridcomm.analysis",
     "train": "gridcomm.baselines",
 }
+
+announce_all()
 
 
 def __getattr__(name: str) -> Any:

@@ -83,14 +83,20 @@ class BatchEnv:
         self._episodes = np.zeros(self.num_envs, np.int64)
         self._keys = np.zeros(self.num_envs, np.uint64)
         self._all_rows = np.arange(self.num_envs)
-        self._ended = np.zeros(self.num_envs, np.bool_)
-        self._ended_count = 0
+        self.ended = np.zeros(self.num_envs, np.bool_)
+        """The rows whose episode is over, and has not been followed by another yet."""
+        self.ended_count = 0
         older_frames = (config.frame_stack - 1) * layout.frame_width
         self._history = np.zeros((self.num_envs, n, older_frames), np.float32)
         self._obs_shape = (self.num_envs, n, layout.observation_width)
         self._seed_key: np.uint64 | None = None
         self._first_row = 0
         self._unseeded_in: int | None = None
+
+    @property
+    def started(self) -> bool:
+        """Whether `reset` has been called."""
+        return self._seed_key is not None
 
     @property
     def max_steps(self) -> int:
@@ -127,7 +133,7 @@ class BatchEnv:
             self._unseeded_in = os.getpid()  # so that forked copies part ways
         obs = np.zeros(self._obs_shape, np.float32)
         self._begin(self._all_rows, obs, start)
-        self._ended_count = 0
+        self.ended_count = 0
         return obs, {"is_success": np.zeros(self.num_envs, np.bool_)}
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
@@ -137,20 +143,20 @@ class BatchEnv:
     def step_flat(self, flat: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         """`step`, for actions as `Layout.flatten` gives them."""
         waiting = None
-        if self._ended_count and self.autoreset != "same_step":
+        if self.ended_count and self.autoreset != "same_step":
             if self.autoreset == "disabled":
                 raise ValueError("the episode has ended: call reset() before the next step")
-            waiting = self._ended.nonzero()[0]
+            waiting = self.ended.nonzero()[0]
         obs, rewards, terminated, truncated = self.advance(flat)
         info = {}
         if waiting is not None:
             self._begin(waiting, obs)
             rewards[waiting] = terminated[waiting] = truncated[waiting] = False
-            self._ended_count = int(np.count_nonzero(self._ended))
+            self.ended_count = int(np.count_nonzero(self.ended))
         elif self.autoreset == "same_step":
             info["final_obs"] = obs.copy()
-            if self._ended_count:
-                self._begin(self._ended.nonzero()[0], obs)
+            if self.ended_count:
+                self._begin(self.ended.nonzero()[0], obs)
         info["is_success"] = terminated.copy()
         return obs, rewards, terminated, truncated, info
 
@@ -161,7 +167,9 @@ class BatchEnv:
         """
         if self._seed_key is None:
             raise ValueError("call reset() before the first step")
-        self._check(flat)
+        if flat.shape != (self.num_envs, self.n_agents, self.layout.action_width):
+            raise ValueError(f"flat actions have shape (num_envs, n_agents, A), got {flat.shape}")
+        self.layout.check(flat)
         obs = np.zeros(self._obs_shape, np.float32)
         rewards = np.zeros(self._obs_shape[:2])
         terminated = np.zeros(self.num_envs, np.bool_)
@@ -170,8 +178,8 @@ class BatchEnv:
         self._observe(self._all_rows, obs)
         if self.medium:
             self.medium.exchange(flat, self.world.agents, self._keys, self.steps, rewards, obs)
-        self._ended_count = kernels.tick(
-            self._max_steps, terminated, self.steps, truncated, self._ended
+        self.ended_count = kernels.tick(
+            self._max_steps, terminated, self.steps, truncated, self.ended
         )
         return obs, rewards, terminated, truncated
 
@@ -194,7 +202,7 @@ class BatchEnv:
             self._episodes,
             self._keys,
             self.steps,
-            self._ended,
+            self.ended,
             self._history,
             obs,
         )
@@ -207,23 +215,6 @@ class BatchEnv:
         self.world.observe(rows, obs)
         if self._history.size:
             kernels.stack_frames(rows, self.layout.frame_width, self._history, obs)
-
-    def _check(self, flat: Array) -> None:
-        layout = self.layout
-        if flat.shape != (self.num_envs, self.n_agents, layout.action_width):
-            raise ValueError(f"flat actions have shape (num_envs, n_agents, A), got {flat.shape}")
-        bad = kernels.first_illegal(
-            flat, layout.action_low, layout.action_high, layout.action_whole
-        )
-        if bad >= 0:
-            row, agent, column = np.unravel_index(bad, flat.shape)
-            kind = "a whole number" if layout.action_whole[column] else "a number"
-            where = f" in row {row}" if self.num_envs > 1 else ""
-            raise ValueError(
-                f"agent_{agent}'s {layout.action_names[column]}{where} must be {kind} from "
-                f"{layout.action_low[column]:g} to {layout.action_high[column]:g}, "
-                f"got {flat[row, agent, column]:.9g}"
-            )
 
     def _checked_start(self, options: Mapping[str, Any] | None) -> tuple[Array, Array] | None:
         if options is not None and not isinstance(options, Mapping):

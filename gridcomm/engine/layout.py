@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from gridcomm.channel import Channel
 from gridcomm.common.arrays import Array
+from gridcomm.engine import kernels
 from gridcomm.worlds.base import Column, Moves
 
 
@@ -150,14 +151,27 @@ class Layout:
             if set(actions) != {"move", "message"}:
                 raise ValueError(f"an action has the keys 'move' and 'message', got {[*actions]}")
             move_shape = lead if self.moves.discrete else (*lead, self.moves.width)
-            move = _numbers("move", actions["move"], move_shape).reshape(*lead, -1)
+            move = as_reals("move", actions["move"], move_shape).reshape(*lead, -1)
             message_shape = (*lead, self.action_width - self.moves.width)
             return np.concatenate(
-                [move, _numbers("message", actions["message"], message_shape)], -1
+                [move, as_reals("message", actions["message"], message_shape)], -1
             )
         if self._scalar_action:
-            return _numbers("action", actions, lead).reshape(*lead, 1)
-        return _numbers("action", actions, (*lead, self.action_width))
+            return as_reals("action", actions, lead).reshape(*lead, 1)
+        return as_reals("action", actions, (*lead, self.action_width))
+
+    def check(self, flat: Array, first_seat: int = 0) -> None:
+        """Refuse flat actions (batch, seats, A) with an entry outside its space, naming it."""
+        bad = kernels.first_illegal(flat, self.action_low, self.action_high, self.action_whole)
+        if bad >= 0:
+            row, seat, column = np.unravel_index(bad, flat.shape)
+            kind = "a whole number" if self.action_whole[column] else "a number"
+            where = f" in row {row}" if len(flat) > 1 else ""
+            raise ValueError(
+                f"agent_{first_seat + seat}'s {self.action_names[column]}{where} must be {kind} "
+                f"from {self.action_low[column]:g} to {self.action_high[column]:g}, "
+                f"got {flat[row, seat, column]:.9g}"
+            )
 
     def unflatten(self, flat: Array) -> Any:
         """The inverse of `flatten`."""
@@ -215,7 +229,8 @@ def _group_slices(columns: Sequence[Column]) -> dict[str, slice]:
     return groups
 
 
-def _numbers(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+def as_reals(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    """A fresh float64 copy of `value`, which must be numbers of this shape."""
     try:
         array = np.asarray(value)
     except ValueError:

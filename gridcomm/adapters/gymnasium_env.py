@@ -1,0 +1,139 @@
+"""Gymnasium's single and vector interfaces. `gymnasium.make` and `make_vec` build these."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from gridcomm.adapters.controls import control_of
+from gridcomm.adapters.view import EngineView, SingleView, render_metadata
+from gridcomm.common import checks
+from gridcomm.common.arrays import Array
+from gridcomm.engine import BatchEnv, Config, configure
+from gridcomm.teams import TeamLike
+
+# Gymnasium's names, and the engine's own.
+_AUTORESET = {
+    "NextStep": AutoresetMode.NEXT_STEP,
+    "SameStep": AutoresetMode.SAME_STEP,
+    "next_step": AutoresetMode.NEXT_STEP,
+    "same_step": AutoresetMode.SAME_STEP,
+}
+
+
+class GymnasiumEnv(SingleView, gymnasium.Env[Any, Any]):
+    """The whole team under one controller or, given a `partner`, one `seat` beside that team.
+
+    A policy over the whole team sees every observation, so it needs no messages.
+    """
+
+    metadata = render_metadata()
+
+    def __init__(
+        self,
+        task: str | Config,
+        *,
+        partner: TeamLike | None = None,
+        seat: int | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(configure(task, **options), render_mode)
+        self.metadata = render_metadata()  # Gymnasium's vector environments write to it
+        self._control = control_of(self.batch, partner, seat)
+        self.observation_space = self._control.observation_space
+        self.action_space = self._control.action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        obs, _ = self.batch.reset(seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        self._control.restart(seed)
+        self._control.note(obs)
+        self._show()
+        return self._control.seen(obs)[0], {"is_success": False}
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        control = self._control
+        obs, rewards, success, timeout, _ = self.batch.step_flat(control.flatten(action, ()))
+        control.note(obs)
+        self._show()
+        terminated = success.item()
+        reward = control.paid(rewards).item()
+        return control.seen(obs)[0], reward, terminated, timeout.item(), {"is_success": terminated}
+
+
+class GymnasiumVectorEnv(EngineView, gymnasium.vector.VectorEnv):
+    """`GymnasiumEnv` over a whole batch of the engine."""
+
+    metadata = {**render_metadata(), "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        task: str | Config,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        partner: TeamLike | None = None,
+        seat: int | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        name = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
+        mode = _AUTORESET[checks.one_of("autoreset_mode", name, _AUTORESET)]
+        config = configure(task, **options)
+        if max_episode_steps not in (None, -1):  # as in gymnasium.make, it can only cut short
+            limit = checks.whole("max_episode_steps", max_episode_steps, 1)
+            config = config.replace(max_steps=min(limit, config.max_steps))
+        super().__init__(BatchEnv(config, num_envs, mode.name.lower()), render_mode)
+        self.metadata = {**render_metadata(), "autoreset_mode": mode}
+        self.num_envs = self.batch.num_envs
+        self._control = control_of(self.batch, partner, seat)
+        self.single_observation_space = self._control.observation_space
+        self.single_action_space = self._control.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        if isinstance(options, Mapping) and "reset_mask" in options:
+            raise ValueError("reset_mask needs make_vec(..., vectorization_mode='sync')")
+        obs, info = self.batch.reset(seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        self._control.restart(seed)
+        self._control.note(obs)
+        self._show()
+        return self._control.seen(obs), {**info, "_is_success": np.ones(self.num_envs, np.bool_)}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        control = self._control
+        flat = control.flatten(actions, (self.num_envs,))
+        obs, rewards, terminated, truncated, info = self.batch.step_flat(flat)
+        control.note(obs)
+        self._show()
+        info["_is_success"] = np.ones(self.num_envs, np.bool_)
+        final_obs = info.pop("final_obs", None)
+        if final_obs is not None and (ended := terminated | truncated).any():
+            info["final_obs"] = control.seen(final_obs)
+            info["final_info"] = {"is_success": terminated.copy(), "_is_success": ended.copy()}
+            info["_final_obs"], info["_final_info"] = ended, ended.copy()
+        return control.seen(obs), control.paid(rewards), terminated, truncated, info
+
+    def state(self) -> Array:
+        """(num_envs, S): the whole world, for critics and analysis. No agent sees it."""
+        return self.batch.state()
+
+    def render(self) -> Any:
+        """A frame for each environment. In human mode, the window shows the first."""
+        if self.render_mode == "human":
+            return self._draw()
+        return tuple(self._draw(row) for row in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._close_window()

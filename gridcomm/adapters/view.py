@@ -1,0 +1,79 @@
+"""What every interface has in common: a batch of the engine, and a renderer."""
+
+from typing import Any
+
+from gridcomm import rendering
+from gridcomm.common import checks
+from gridcomm.engine import BatchEnv, Config
+
+
+def render_metadata() -> dict[str, Any]:
+    return {"render_modes": list(rendering.MODES), "render_fps": rendering.FPS}
+
+
+class EngineView:
+    """Attributes that `env.unwrapped` has, whichever library it was made for.
+
+    Attributes:
+        batch: The `BatchEnv` underneath.
+        layout: Names every slice of one agent's observation and action.
+        state_space: The space of one episode's `state()`.
+    """
+
+    render_mode: str | None
+
+    def __init__(self, batch: BatchEnv, render_mode: str | None) -> None:
+        self.batch = batch
+        self.layout = batch.layout
+        self.state_space = batch.state_space
+        self.render_mode = checks.one_of("render_mode", render_mode, [*rendering.MODES, None])
+        self._renderer = None if render_mode is None else rendering.Renderer(render_mode)
+
+    @property
+    def config(self) -> Config:
+        return self.batch.config
+
+    @property
+    def max_steps(self) -> int:
+        return self.batch.max_steps
+
+    @max_steps.setter
+    def max_steps(self, limit: int) -> None:
+        self.batch.max_steps = limit
+
+    max_cycles = max_steps
+
+    def _draw(self, row: int = 0) -> Any:
+        if self._renderer is None:
+            raise ValueError(
+                f"to render, make the environment with a render_mode: {rendering.MODES}"
+            )
+        if not self.batch.started:
+            raise ValueError("call reset() before render()")
+        return self._renderer.render(self.batch, row)
+
+    def _show(self) -> None:
+        """In human mode the window follows every reset and step."""
+        if self.render_mode == "human":
+            self._draw()
+
+    def _close_window(self) -> None:
+        if self._renderer is not None:
+            self._renderer.close()
+
+
+class SingleView(EngineView):
+    """One episode at a time."""
+
+    def __init__(self, config: Config, render_mode: str | None) -> None:
+        super().__init__(BatchEnv(config, 1, "disabled"), render_mode)
+
+    def state(self) -> Any:
+        """The whole world, for critics and analysis. No agent sees it."""
+        return self.batch.state()[0]
+
+    def render(self) -> Any:
+        return self._draw()
+
+    def close(self) -> None:
+        self._close_window()
