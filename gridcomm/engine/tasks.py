@@ -10,6 +10,7 @@ from gridcomm.channel import Channel
 from gridcomm.common import checks
 from gridcomm.worlds.base import Rules
 from gridcomm.worlds.grid import ForcedRules, NavigateRules
+from gridcomm.worlds.particles import SpreadRules
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,3 +79,26 @@ register_task(_paper.preset("Paper-15x15-v0", size=15))
 _forced = register_task(Task("Forced-v0", ForcedRules, _EIGHT_OF_EIGHT, _grid_hooks("forced")))
 for _size in (6, 10, 15):
     register_task(_forced.preset(f"Forced-{_size}x{_size}-v0", size=_size))
+
+
+def _one_real_for_each_teammate(rules: Rules) -> Channel:
+    return Channel(length=rules.n_agents - 1, vocab=None)
+
+
+_SPREAD_HOOKS = {
+    "silent": "gridcomm.teams.spread:silent",
+    "talker": "gridcomm.teams.spread:talker",
+    "oracle": "gridcomm.evaluation.spread_oracle:SpreadOracle",
+    "painter": "gridcomm.rendering.particles:ParticlePainter",
+    "facts": "gridcomm.analysis.facts:spread_facts",
+}
+
+_spread = register_task(
+    Task(
+        "Spread-v0",
+        SpreadRules,
+        {"channel": _one_real_for_each_teammate(SpreadRules())},
+        _SPREAD_HOOKS,
+    )
+)
+register_task(_spread.preset("Spread-Blind-v0", see_teammates=False, blind_agents=1))

@@ -1,0 +1,62 @@
+"""The painter of Spread."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gridcomm.engine import Config
+from gridcomm.rendering import palette
+from gridcomm.rendering.scene import Scene, View
+from gridcomm.worlds.particles_kernels import AGENT_RADIUS, COVER_RADIUS
+
+if TYPE_CHECKING:
+    from gridcomm.rendering.canvas import Board
+
+_USUAL_REACH = 1.3
+_TEXT_CELLS = 21
+_START_SQUARE = [(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]
+
+
+class ParticlePainter:
+    def __init__(self, config: Config) -> None:
+        self.sighted: int = config.sighted
+
+    def view(self, scene: Scene) -> View:
+        """There are no walls, so the view widens for whoever strays."""
+        furthest = float(np.abs(np.concatenate([scene.agents, scene.goals])).max())
+        reach = max(_USUAL_REACH, 1.05 * (furthest + AGENT_RADIUS))
+        return View(-reach, reach, reach, -reach)
+
+    def paint_ground(self, board: "Board", scene: Scene) -> None:
+        board.line(_START_SQUARE, palette.RULE)
+        for index, goal in enumerate(scene.goals):
+            board.goal(index, goal, 0.6 * COVER_RADIUS)
+
+    def paint_agents(self, board: "Board", scene: Scene) -> None:
+        """A dark rim marks a blind agent, and a ring of a goal's colour the agent on that goal."""
+        for index, agent in enumerate(scene.agents):
+            board.agent(index, agent, AGENT_RADIUS)
+            if index >= self.sighted:
+                board.ring(agent, AGENT_RADIUS, palette.INK, pixels=5)
+        for agent, goal in _covering(scene):
+            board.ring(scene.agents[agent], 1.25 * AGENT_RADIUS, palette.goal_colour(goal), 3)
+
+    def text(self, scene: Scene) -> list[str]:
+        reach = self.view(scene).top
+        covering = {agent for agent, _ in _covering(scene)}
+        things = [("g", index, goal) for index, goal in enumerate(scene.goals)]
+        things += [("@" if i in covering else "A", i, at) for i, at in enumerate(scene.agents)]
+        marks = np.full((_TEXT_CELLS, _TEXT_CELLS), ".", object)
+        for kind, index, (x, y) in things:
+            cell = tuple(math.floor((at / reach + 1) / 2 * _TEXT_CELLS) for at in (-y, x))
+            shared = marks[cell] != "." and marks[cell].startswith("g") == (kind == "g")
+            marks[cell] = kind + ("+" if shared else str(index))
+        lines = ["".join(f"{mark:<3}" for mark in row).rstrip() for row in marks]
+        return [*lines, f"A agent, g goal, @ agent on a goal, + several; edges at ±{reach:.1f}"]
+
+
+def _covering(scene: Scene) -> list[list[int]]:
+    """The (agent, goal) pairs in which the agent covers the goal."""
+    distances = np.linalg.norm(scene.agents[:, None] - scene.goals, axis=-1)
+    return np.argwhere(distances < COVER_RADIUS).tolist()

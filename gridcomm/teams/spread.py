@@ -1,0 +1,207 @@
+"""Scripts for Spread: agree on who takes which goal, then steer there."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from gridcomm.common.arrays import Array
+from gridcomm.teams.protocol import Agent, Spec
+
+_PULL, _BRAKE = 6.0, 1.5
+_SWERVE, _ELBOW_ROOM, _LOOKAHEAD_STEPS = 10.0, 0.34, 2
+_LEVELS = 32
+"""A coordinate that is sent as symbols has at least this many values."""
+
+
+def steer(to_target: Array, velocity: Array, to_teammates: Array | None = None) -> Array:
+    """The four forces of a PD controller, (batch, 4).
+
+    `to_teammates` (batch, teammates, 2) is where teammates are about to be: it keeps clear of them.
+    """
+    push = _PULL * to_target - _BRAKE * velocity
+    if to_teammates is not None:
+        distance = np.linalg.norm(to_teammates, axis=-1, keepdims=True)
+        crowding = np.maximum(_ELBOW_ROOM - distance, 0) / np.maximum(distance, 1e-6)
+        push = push - _SWERVE * (crowding * to_teammates).sum(axis=1)
+    x, y = push.T
+    return np.clip(np.stack([-x, x, -y, y], axis=-1), 0, 1)
+
+
+def about_to_be(offsets: Array, before: Array) -> Array:
+    """Offsets a little ahead, if they go on changing as they did since the step `before`."""
+    return offsets + _LOOKAHEAD_STEPS * (offsets - before)
+
+
+def match(starts: Array, goals: Array) -> Array:
+    """Reorder each row's `goals` so that agent i takes goal i, with the least travel in all."""
+    costs = np.linalg.norm(starts[:, :, None] - goals[:, None], axis=-1) ** 1.5
+    order = np.array([linear_sum_assignment(cost)[1] for cost in costs], np.intp)
+    return np.take_along_axis(goals, order.reshape(*starts.shape[:2], 1), axis=1)
+
+
+class Silent:
+    """Sighted agents share out the goals: by distance if they see each other, else by number.
+
+    A blind agent waits at a post near the centre, and the sighted ones leave out the goals that
+    lie closest to a post or to another goal.
+    """
+
+    def __init__(self, spec: Spec, seat: int) -> None:
+        self.layout, self.rules, self.seat = spec.layout, spec.config, seat
+        blind = self.rules.blind_agents
+        angles = 2 * np.pi * np.arange(blind) / max(blind, 1)
+        radius = 0.5 if blind > 1 else 0.0
+        self.posts = radius * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+        self.plan = np.zeros((0, self.rules.n_agents, 2))
+        """(batch, n, 2): where this agent thinks that each should go."""
+
+    def act(self, obs: Array, first: Array) -> Any:
+        if first.any():
+            self.begin(obs, first)
+        return self.layout.pack(self.move(obs))
+
+    def begin(self, obs: Array, first: Array) -> None:
+        n, sighted = self.rules.n_agents, self.rules.sighted
+        if len(self.plan) != len(obs):
+            self.plan = np.zeros((len(obs), n, 2))
+            self.last_seen = np.zeros((len(obs), n - 1, 2))
+        obs = obs[first]
+        if self.rules.see_teammates:
+            self.last_seen[first] = self.offsets(obs, "teammate", n - 1)
+        if self.seat >= sighted:
+            self.plan[first, sighted:] = self.posts
+            return
+        goals = self._worthiest_first(self.position(obs)[:, None] + self.offsets(obs, "goal", n))
+        if self.rules.see_teammates:
+            goals[:, :sighted] = match(self.everyone(obs)[:, :sighted], goals[:, :sighted])
+        self.plan[first] = goals
+
+    def move(self, obs: Array) -> Array:
+        ahead = None
+        if self.rules.see_teammates:
+            seen = self.offsets(obs, "teammate", self.rules.n_agents - 1)
+            ahead, self.last_seen = about_to_be(seen, self.last_seen), seen
+        velocity = obs[:, self.layout.observation["velocity"]]
+        return steer(self.plan[:, self.seat] - self.position(obs), velocity, ahead)
+
+    def position(self, obs: Array) -> Array:
+        return obs[:, self.layout.observation["position"]]
+
+    def offsets(self, obs: Array, kind: str, count: int) -> Array:
+        return np.stack([obs[:, self.layout.observation[f"{kind}_{i}"]] for i in range(count)], 1)
+
+    def everyone(self, obs: Array) -> Array:
+        """(batch, n, 2) positions, for an agent that sees its teammates."""
+        offsets = self.offsets(obs, "teammate", self.rules.n_agents - 1)
+        return self.position(obs)[:, None] + np.insert(offsets, self.seat, 0, axis=1)
+
+    def _worthiest_first(self, goals: Array) -> Array:
+        rows, n = np.arange(len(goals)), goals.shape[1]
+        posts = np.broadcast_to(self.posts, (len(goals), *self.posts.shape))
+        gaps = np.linalg.norm(goals[:, :, None] - np.hstack([goals, posts])[:, None], axis=-1)
+        gaps[:, range(n), range(n)] = np.inf
+        # Two goals that are nearest to each other tie, and rounding must not break the tie.
+        gaps += 1e-4 * np.arange(n)[:, None]
+        left_out = np.zeros((len(goals), n), np.bool_)
+        for _ in self.posts:
+            cheapest = np.where(left_out, np.inf, gaps.min(axis=2)).argmin(axis=1)
+            left_out[rows, cheapest], gaps[rows, :, cheapest] = True, np.inf
+        return goals[rows[:, None], left_out.argsort(axis=1, kind="stable")]
+
+
+class Talker(Silent):
+    """Everyone says where it started, and agent 0 then tells each blind agent where to go.
+
+    That report is cut into messages of the channel's length, and repeated. Until an agent has
+    heard enough, it follows the silent plan.
+    """
+
+    def __init__(self, spec: Spec, seat: int) -> None:
+        super().__init__(spec, seat)
+        assert spec.config.channel is not None
+        self.channel = channel = spec.config.channel
+        self.digits = math.ceil(math.log(_LEVELS, channel.vocab)) if channel.vocab else 1
+        self.start_width = 0 if self.rules.see_teammates else 2 * self.digits
+        self.report_width = self.start_width + 2 * self.digits * self.rules.blind_agents
+        self.period = math.ceil(self.report_width / channel.length)
+        # Through a gate a report goes once, and agent 0's twice: its first orders may be stale.
+        reliable = not (channel.drop or channel.delay) and channel.range is None
+        self.talks_for = self.period * (2 if seat == 0 else 1) if reliable else math.inf
+
+    def act(self, obs: Array, first: Array) -> Any:
+        if first.any():
+            self.begin(obs, first)
+        self._listen(obs)
+        rows, sighted = np.arange(len(obs)), self.rules.sighted
+        report = self.reports.reshape(len(obs), self.rules.n_agents, -1)
+        orders = report[:, 0, self.start_width : self.report_width]
+        if self.seat < sighted:
+            self._replan(obs, report[..., : self.start_width])
+        else:
+            told = self._decode(orders)
+            self.plan[:, sighted:] = np.where(np.isnan(told), self.plan[:, sighted:], told)
+        if self.seat == 0:
+            orders[:] = self._encode(self.plan[:, sighted:])
+        message = self.reports[rows, self.seat, self.steps % self.period]
+        news = ~np.isnan(message).all(axis=1) & (self.steps < self.talks_for)
+        self.steps += 1
+        return self.layout.pack(self.move(obs), np.nan_to_num(message), news)
+
+    def begin(self, obs: Array, first: Array) -> None:
+        n = self.rules.n_agents
+        if len(self.plan) != len(obs):
+            self.steps = np.zeros(len(obs), np.int64)
+            self.settled = np.zeros(len(obs), np.bool_)
+            self.reports = np.zeros((len(obs), n, self.period, self.channel.length))
+            """What each agent is known to have said; NaN for what has not been heard."""
+        super().begin(obs, first)
+        self.steps[first], self.settled[first], self.reports[first] = 0, False, np.nan
+        if self.start_width:
+            own = self._encode(self.position(obs[first])[:, None])
+            self.reports.reshape(len(obs), n, -1)[first, self.seat, : self.start_width] = own
+
+    def _listen(self, obs: Array) -> None:
+        received, messages = self.layout.read(obs)
+        rows, slots = received.nonzero()
+        part = (self.steps[rows] - 1 - self.channel.delay) % self.period
+        self.reports[rows, slots + (slots >= self.seat), part] = messages[rows, slots]
+
+    def _replan(self, obs: Array, said: Array) -> None:
+        """Share out all the goals by distance, once every start is known."""
+        ready = ~self.settled & ~np.isnan(said).any(axis=(1, 2))
+        if ready.any():
+            starts = self._decode(said[ready]) if self.start_width else self.everyone(obs[ready])
+            self.plan[ready] = match(starts, self.plan[ready])
+            self.settled |= ready
+
+    def _encode(self, points: Array) -> Array:
+        """(batch, k, 2) points as (batch, 2·k·digits) reals or symbols, coarsest digit first."""
+        coordinates = np.clip(points, -1, 1).reshape(len(points), -1)
+        if not (vocab := self.channel.vocab):
+            return coordinates
+        levels = vocab**self.digits
+        level = np.minimum((coordinates + 1) / 2 * levels // 1, levels - 1)
+        return (level[..., None] // self._place_values(vocab) % vocab).reshape(len(points), -1)
+
+    def _decode(self, said: Array) -> Array:
+        digits = said.reshape(len(said), -1, 2, self.digits)
+        if not (vocab := self.channel.vocab):
+            return digits[..., 0]
+        return (digits @ self._place_values(vocab) + 0.5) / vocab**self.digits * 2 - 1
+
+    def _place_values(self, vocab: int) -> Array:
+        return vocab ** np.arange(self.digits)[::-1]
+
+
+def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
+    return Silent(spec, seat)
+
+
+def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
+    """Where everyone sees everything, or there is no channel, it has nothing to add to `silent`."""
+    config = spec.config
+    if config.channel is None or (config.see_teammates and not config.blind_agents):
+        return Silent(spec, seat)
+    return Talker(spec, seat)
