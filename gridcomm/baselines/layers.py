@@ -1,0 +1,100 @@
+"""Layers that hold one set of weights for each agent and apply them all in one call.
+
+Tensors are (agents, features, samples). With samples last, a softmax over a few symbols runs
+along long rows, which is several times faster on a CPU. No layer mixes agents or samples.
+"""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+RELU_GAIN = math.sqrt(2)
+
+
+class Linear(nn.Module):
+    """`stack` linear maps. A stack of 1 is shared by all agents."""
+
+    def __init__(self, stack: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(stack, outputs, inputs) * gain / math.sqrt(inputs))
+        self.bias = nn.Parameter(torch.zeros(stack, outputs, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight
+        return torch.baddbmm(self.bias, weight.expand(x.shape[0], -1, -1), x)
+
+
+class MLP(nn.ModuleList):
+    """Linear maps through the given widths, each followed by a ReLU."""
+
+    def __init__(self, stack: int, *widths: int) -> None:
+        super().__init__(Linear(stack, *pair, gain=RELU_GAIN) for pair in pairwise(widths))
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self:
+            x = layer(x).relu_()
+        return x
+
+
+class GRU(nn.Module):
+    """Cho et al.'s gated recurrent unit, in the form that `torch.nn.GRU` uses."""
+
+    def __init__(self, stack: int, width: int) -> None:
+        super().__init__()
+        self.from_input = Linear(stack, width, 3 * width)
+        self.from_memory = Linear(stack, width, 3 * width)
+        with torch.no_grad():  # units start with memories of 2 to about 50 steps
+            self.from_input.bias[:, width : 2 * width, 0] = torch.linspace(0, 4, width)
+
+    def forward(self, x: Tensor, memory: Tensor, first: Tensor) -> Tensor:
+        """The memory after each step.
+
+        Args:
+            x: (agents, width, steps × batch), step by step.
+            memory: (agents, width, batch), from before the first step.
+            first: (steps, batch) bool. The memory is cleared before these steps.
+        """
+        width, batch = memory.shape[1:]
+        states = []
+        for step, kept in zip(x.split(batch, dim=2), (~first).to(x.dtype), strict=True):
+            memory = memory * kept
+            gates_in, new_in = self.from_input(step).split(2 * width, dim=1)
+            gates_memory, new_memory = self.from_memory(memory).split(2 * width, dim=1)
+            reset, update = (gates_in + gates_memory).sigmoid_().split(width, dim=1)
+            new = torch.addcmul(new_in, reset, new_memory).tanh_()
+            memory = torch.lerp(new, memory, update)
+            states.append(memory)
+        return torch.cat(states, dim=2)
+
+
+class TransformerHead(nn.Module):
+    """One token for each part of a message, refined together by one pre-norm transformer block."""
+
+    def __init__(self, stack: int, width: int, tokens: int, outputs_each: int) -> None:
+        super().__init__()
+        self.tokens = nn.Parameter(torch.randn(stack, width, tokens, 1))
+        self.query_key_value = Linear(stack, width, 3 * width)
+        self.attended = Linear(stack, width, width)
+        self.feed_forward = nn.Sequential(MLP(stack, width, width), Linear(stack, width, width))
+        self.read_out = Linear(stack, width, outputs_each)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(agents, width, samples) to (agents, tokens × outputs_each, samples)."""
+        grid = features[:, :, None] + self.tokens
+        x = grid.flatten(2)
+        query, key, value = (
+            part.reshape(grid.shape).transpose(1, 3)
+            for part in self.query_key_value(_normalised(x)).chunk(3, dim=1)
+        )
+        attended = nn.functional.scaled_dot_product_attention(query, key, value)
+        x = x + self.attended(attended.transpose(1, 3).flatten(2))
+        x = x + self.feed_forward(_normalised(x))
+        return (
+            self.read_out(_normalised(x)).unflatten(2, grid.shape[2:]).transpose(1, 2).flatten(1, 2)
+        )
+
+
+def _normalised(x: Tensor) -> Tensor:
+    return x * (x.square().mean(1, keepdim=True) + 1e-6).rsqrt()

@@ -1,0 +1,117 @@
+"""Recipes: everything that decides a run, read from TOML."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from gridcomm.baselines.algorithms import find_algorithm
+from gridcomm.channel import Channel
+from gridcomm.common import checks, files, shipped
+from gridcomm.common.settings import assign, with_nulls
+from gridcomm.engine import Config, configure
+
+_MAX_BASES = 16
+
+
+class Recipe(files.Document):
+    """What every algorithm's recipe has. Subclasses add tables, each a Document."""
+
+    about: str = ""
+    algorithm: str
+    task: str
+    options: dict[str, Any] = Field(default_factory=dict)
+    steps: int = Field(ge=1, le=10**12)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    device: str = "cpu"
+
+    @model_validator(mode="after")
+    def _check_the_task(self) -> Self:
+        self.config()
+        return self
+
+    def config(self) -> Config:
+        """The task that the team is for. A table `channel` changes the task's own channel."""
+        return configure(self.task).with_settings(dict(dotted(self.options)))
+
+    def aids_used(self) -> list[str]:
+        """The names of the training aids that are on."""
+        return []
+
+
+def load_recipe(
+    recipe: str | os.PathLike[str], settings: Mapping[str, Any] | None = None
+) -> Recipe:
+    """Read a shipped recipe by name, or a TOML file, and apply dotted `settings`.
+
+    A setting may leave out its table: `size` means `options.size`, `hidden` `agent.hidden`.
+    """
+    table = _read_with_bases(find_recipe(recipe))
+    settings = settings or {}
+    model = find_algorithm(settings.get("algorithm", table.get("algorithm"))).recipe
+    task = configure(settings.get("task", table.get("task")))
+    placed = {
+        _in_its_table(key, model, task): (
+            dataclasses.asdict(value) if isinstance(value, Channel) else value
+        )
+        for key, value in settings.items()
+    }
+    return parse_recipe(assign(table, placed), recipe)
+
+
+def parse_recipe(table: Any, source: object) -> Recipe:
+    if not isinstance(table, dict):
+        raise ValueError(f"{source} holds no recipe")
+    return files.validate(find_algorithm(table.get("algorithm")).recipe, table, source)
+
+
+def find_recipe(recipe: str | os.PathLike[str], beside: Path = Path()) -> Path:
+    named = shipped.recipes()
+    if isinstance(recipe, str) and recipe in named:
+        return named[recipe]
+    path = beside / recipe
+    if path.is_file() or path.suffix == ".toml":
+        return path
+    return named[checks.one_of("recipe", str(recipe), named)]
+
+
+def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested tables, by dotted key."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """Where two nested tables differ, in words."""
+    left, right = dict(dotted(ours)), dict(dotted(theirs))
+    return [
+        f"{key} is {left.get(key)!r}, not {right.get(key)!r}"
+        for key in left | right
+        if left.get(key) != right.get(key)
+    ]
+
+
+def _read_with_bases(path: Path, depth: int = 0) -> dict[str, Any]:
+    table = with_nulls(files.read_toml(path))
+    if "base" in table:
+        if depth == _MAX_BASES:
+            raise ValueError(f"{path}: recipes name each other as `base` in a circle")
+        base = find_recipe(str(table.pop("base")), beside=path.parent)
+        table = assign(_read_with_bases(base, depth + 1), dict(dotted(table)))
+    if depth == 0 and (missing := [key for key in ("algorithm", "task") if key not in table]):
+        raise ValueError(f"{path} needs the key {missing[0]!r}, or a `base` recipe that has it")
+    return table
+
+
+def _in_its_table(key: str, model: type[Recipe], task: Config) -> str:
+    homes = dict.fromkeys(task.options(), "options.")
+    for name, field in model.model_fields.items():
+        homes |= dict.fromkeys(getattr(field.annotation, "model_fields", ()), f"{name}.")
+    homes |= dict.fromkeys(model.model_fields, "")
+    return homes[checks.one_of("setting", key.split(".")[0], homes)] + key

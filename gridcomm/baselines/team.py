@@ -1,0 +1,59 @@
+"""What every trained team has in common."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from gridcomm.baselines.recipe import Recipe, differences
+from gridcomm.engine import Config
+from gridcomm.teams import Agent, Spec
+
+# Options that change what a network's inputs mean. Size, slip or a faulty channel do not.
+_BINDING = ("n_agents", "frame_stack", "observation", "see_teammates")
+
+
+class TrainedTeam(ABC):
+    """A team that refuses a task or a channel whose numbers it would misread."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.config = recipe.config().without_aids()
+        self.is_greedy = False
+
+    def __call__(self, spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
+        self.check(spec.config)
+        return self.agent(spec, seat, rng)
+
+    @abstractmethod
+    def agent(self, spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
+        """A team that was trained without a channel must ignore one, and keep quiet on it."""
+
+    def greedy(self) -> Self:
+        """The twin that always takes its most probable action."""
+        if self.is_greedy:
+            return self
+        twin = copy.copy(self)
+        twin.is_greedy = True
+        return twin
+
+    def check(self, config: Config) -> None:
+        ours, theirs = self._binding(self.config), self._binding(config)
+        if type(config.rules) is not type(self.config.rules):
+            ours, theirs = {"task": self.config.task.id}, {"task": config.task.id}
+        elif self.config.channel and not config.channel:
+            ours, theirs = {"channel": str(self.config.channel)}, {"channel": None}
+        if changed := differences(ours, theirs):
+            raise ValueError(
+                f"this team was trained on {self.config.task.id} and cannot play "
+                f"{config.task.id} as set: its {'; '.join(changed)}"
+            )
+
+    def _binding(self, config: Config) -> dict[str, Any]:
+        options = config.options()
+        binding = {name: options.get(name) for name in _BINDING}
+        if self.config.channel and config.channel:
+            shape = ("length", "vocab", "gated", "targeted")
+            binding["channel"] = {name: options["channel"][name] for name in shape}
+        return binding

@@ -1,0 +1,64 @@
+"""`gridcomm train`."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.progress import Progress, TextColumn
+
+from gridcomm.cli import shared
+from gridcomm.common import checks, files
+
+_EVALUATION_FILE = "evaluation.json"
+
+
+@click.command("train")
+@click.argument("recipe")
+@click.option("--out", required=True, type=Path, metavar="DIR", help="The run directory.")
+@click.option(
+    "--seed", type=int, help="Default: the recipe's, which is 0 unless it says otherwise."
+)
+@shared.set_option
+@click.option("--episodes", default=10_000, show_default=True, help="For the evaluation.")
+def command(
+    recipe: str, out: Path, seed: int | None, settings: dict[str, Any], episodes: int
+) -> None:
+    """Train RECIPE, then say whether its messages matter.
+
+    RECIPE is a name from `gridcomm list`, or a TOML file. Run the same command again to resume.
+    """
+    from gridcomm.baselines import train
+    from gridcomm.evaluation.evaluator import MAX_EPISODES, evaluate
+
+    checks.whole("episodes", episodes, 2, MAX_EPISODES)
+    with Progress(
+        *Progress.get_default_columns(),
+        TextColumn("{task.fields[status]}"),
+        console=shared.stderr,
+        transient=True,
+        disable=not shared.stderr.is_terminal,
+    ) as progress:
+        bar = progress.add_task("training", total=1, status="")
+
+        def show(row: dict[str, float]) -> None:
+            # A log file or a notebook draws no bar, so it gets a line for each tenth.
+            tenth_passed = int(10 * row["progress"]) > int(10 * progress.tasks[bar].completed)
+            if tenth_passed and progress.disable:
+                shared.stderr.print(f"training {row['progress']:4.0%}  {_status(row)}")
+            progress.update(bar, completed=row["progress"], status=_status(row))
+
+        team = train(recipe, out, seed=seed, settings=settings, on_progress=show)
+    shared.stderr.print(f"The trained team is in {out}")
+    evaluating = functools.partial(shared.track, description="evaluating")
+    report = evaluate(team, episodes=episodes, progress=evaluating)
+    if not (out / _EVALUATION_FILE).exists():
+        files.write_json(out / _EVALUATION_FILE, report.to_dict())
+    click.echo(report)
+
+
+def _status(row: dict[str, float]) -> str:
+    status = f"{row['steps']:,} steps, {row['steps_per_second']:,.0f}/s"
+    if "success" in row:
+        return f"{status}, success {row['success']:.0%}"
+    return f"{status}, return {row['return']:.2f}" if "return" in row else status
