@@ -1,0 +1,17 @@
+"""Learned Direct Communication (Hill et al., §4)."""
+
+from torch import Tensor
+
+from gridcomm.baselines.agents.network import AgentOptions, Network
+from gridcomm.engine import Layout
+
+
+class LDC(Network):
+    """The message is one more head on the features that choose the move."""
+
+    def __init__(self, layout: Layout, options: AgentOptions) -> None:
+        super().__init__(layout, options)
+        self.message_head = self.make_message_head()
+
+    def speak(self, features: Tensor, dice: Tensor | None) -> Tensor:
+        return self.message_head(features)

@@ -1,0 +1,108 @@
+"""The one collector, for A2C and PPO."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gridcomm.baselines.agents import Network
+from gridcomm.baselines.agents.actor import Actor
+from gridcomm.engine import BatchEnv, Config
+
+TRAINING_DOMAIN = "training"
+
+
+@dataclass
+class Rollout:
+    """T steps of B rows and n agents.
+
+    The step after an episode's end shows its final observation, which a time-out is bootstrapped
+    from, and only resets the row. `real` is false there, and nothing is learned from it.
+    """
+
+    inputs: Tensor  # (T, B, n, input_width)
+    first: Tensor  # (T, B) bool
+    real: Tensor  # (T, B) bool
+    terminated: Tensor  # (T, B) bool
+    truncated: Tensor  # (T, B) bool
+    rewards: Tensor  # (n, T, B)
+    actions: Tensor  # (n, A, T, B)
+    memory: Tensor  # (n, hidden or 0, T, B), from before each step
+    features: Tensor  # (n, hidden, T + 1, B)
+    dice: Tensor | None  # (n, dice_per_step, T, B)
+    utterances: Tensor | None  # (n, speech.width, T, B)
+    states: Tensor | None  # (S + 1, T + 1, B): the state, then the share of the episode's time used
+
+
+class Collector:
+    """Plays `num_envs` episodes with a network, and goes on where the last rollout ended."""
+
+    def __init__(self, config: Config, network: Network, num_envs: int, seed: int) -> None:
+        self.env = BatchEnv(config, num_envs, "next_step")
+        self.obs, _ = self.env.reset(seed, domain=TRAINING_DOMAIN)
+        self.actor = Actor(network, self.env.n_agents, num_envs)
+        self.first = np.ones(num_envs, np.bool_)
+        self.ended = np.zeros(num_envs, np.bool_)
+        self.returns = np.zeros(num_envs)
+        self.tally = np.zeros(4)
+        """Over finished episodes: their number, successes, returns and steps."""
+
+    @torch.no_grad()
+    def collect(
+        self, steps: int | str, rng: np.random.Generator, states: bool, utterances: bool
+    ) -> Rollout:
+        """Play `steps` steps, or with "episode" until one ends. The flags ask for more fields."""
+        env, actor = self.env, self.actor
+        decisions, outcomes, seen_states = [], [], []
+        while len(decisions) != steps:
+            if states:
+                seen_states.append(self._state())
+            decision = actor.act(self.obs, self.first, rng)
+            self.obs, rewards, terminated, truncated, _ = env.step_flat(
+                actor.legal(decision.actions)
+            )
+            decisions.append(decision)
+            outcomes.append((self.first, ~self.ended, terminated, truncated, rewards))
+            self.first, self.ended = self.ended, terminated | truncated
+            self.returns += rewards.sum(1)
+            if self.ended.any():
+                self._count(terminated)
+                if steps == "episode":
+                    break
+        last_features, _ = actor.encode(actor.inputs(self.obs, self.first), self.first)
+
+        def arrays(parts: Any) -> Tensor:
+            return actor.tensor(np.stack(parts))
+
+        def tensors(parts: Any) -> Tensor:
+            return torch.stack(parts, dim=2)
+
+        inputs, memory, features, dice, spoken, actions = zip(*decisions, strict=True)
+        first, real, terminated, truncated, rewards = map(arrays, zip(*outcomes, strict=True))
+        return Rollout(
+            inputs=arrays(inputs),
+            first=first,
+            real=real,
+            terminated=terminated,
+            truncated=truncated,
+            rewards=rewards.float().permute(2, 0, 1).contiguous(),
+            actions=arrays(actions).float().permute(2, 3, 0, 1),
+            memory=tensors(memory),
+            features=tensors([*features, last_features]),
+            dice=None if dice[0] is None else tensors(dice),
+            utterances=tensors(spoken) if utterances else None,
+            states=arrays([*seen_states, self._state()]).permute(2, 0, 1) if states else None,
+        )
+
+    def _state(self) -> Any:
+        env = self.env
+        state = 2 * env.state() / env.state_space.high - 1
+        return np.column_stack([state, env.steps / env.max_steps]).astype(np.float32)
+
+    def _count(self, terminated: Any) -> None:
+        rows = self.ended
+        returns = self.returns[rows].sum() / self.env.n_agents
+        self.tally += rows.sum(), terminated.sum(), returns, self.env.steps[rows].sum()
+        self.returns[rows] = 0

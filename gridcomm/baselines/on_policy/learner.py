@@ -1,0 +1,144 @@
+"""The training loop: collect, estimate, update."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+import torch
+
+from gridcomm.baselines.algorithms import DivergedError, Tensors
+from gridcomm.baselines.on_policy import aids
+from gridcomm.baselines.on_policy.collector import Collector, Rollout
+from gridcomm.baselines.on_policy.objective import Objective
+from gridcomm.baselines.on_policy.optimizers import make_optimizers
+from gridcomm.baselines.on_policy.recipe import OnPolicyRecipe
+from gridcomm.baselines.snapshot import live_tensors, put_back
+from gridcomm.common import streams
+from gridcomm.engine.batch import MAX_BATCH_BYTES, layout_of
+
+_COUNTERS = ("steps", "episodes", "iterations", "size")
+
+
+class OnPolicyLearner:
+    def __init__(self, recipe: OnPolicyRecipe) -> None:
+        _check_memory(recipe)
+        self.recipe, self.training = recipe, recipe.training
+        self.objective = Objective(recipe).to(recipe.device)
+        self.parameters = list(self.objective.parameters())
+        self.optimizers = make_optimizers(self.training.optimizer, self.parameters)
+        self.steps = self.episodes = self.iterations = 0
+        self.size = recipe.aids.curriculum_from
+        """The grid's size under a curriculum, and otherwise 0."""
+        self.collector = self._new_collector()
+        self._logged: dict[str, list[float]] = defaultdict(list)
+
+    @property
+    def progress(self) -> float:
+        return max(
+            self.steps / self.recipe.steps, self.episodes / (self.training.episodes or math.inf)
+        )
+
+    def iterate(self) -> None:
+        # Dice follow from the count of iterations, so a resumed run needs no generator's state.
+        rng = np.random.default_rng(streams.hashed("dice", self.recipe.seed, self.iterations))
+        rollout = self.collector.collect(
+            self.training.rollout_steps,
+            rng,
+            states=self.recipe.aids.central_critic,
+            utterances=self.objective.credits_messages and self.recipe.algorithm == "ppo",
+        )
+        self._update(rollout)
+        self.iterations += 1
+        self.steps += int(rollout.real.sum())
+        self.episodes += int((rollout.terminated | rollout.truncated).sum())
+
+    def metrics(self) -> dict[str, float]:
+        """Episodes are those that ended in training, so `return` includes any shaping."""
+        metrics = {name: float(np.mean(values)) for name, values in self._logged.items()}
+        self._logged.clear()
+        count, *sums = self.collector.tally.tolist()
+        self.collector.tally[:] = 0
+        if count:
+            names = ("success", "return", "episode_steps")
+            metrics |= {name: total / count for name, total in zip(names, sums, strict=True)}
+        if self.size:
+            metrics["size"] = self.size
+            self._follow_curriculum(
+                metrics.get("success", 0) if count >= self.training.num_envs else 0
+            )
+        return {"episodes": self.episodes, **metrics}
+
+    def weights(self) -> Tensors:
+        return self.objective.network.state_dict()
+
+    def state(self) -> Tensors:
+        collector = self.collector
+        return live_tensors(
+            counters=np.array([getattr(self, name) for name in _COUNTERS]),
+            objective=self.objective,
+            env=collector.env,
+            collector=collector,
+            memory=collector.actor.memory,
+            last_moves=collector.actor.last_moves,
+            **{type(optimizer).__name__: optimizer for optimizer in self.optimizers},
+        )
+
+    def restore(self, state: Tensors) -> None:
+        for name, count in zip(_COUNTERS, state["counters"].tolist(), strict=True):
+            setattr(self, name, count)
+        self.collector = self._new_collector()
+        put_back(self.state(), state)
+
+    def _update(self, rollout: Rollout) -> None:
+        training, left = self.training, 1 - self.progress
+        learning_rate = max(training.learning_rate * left, training.final_learning_rate)
+        entropy_weight = max(training.entropy_weight * left, training.final_entropy_weight)
+        targets, explained = self.objective.targets(rollout)
+        width = training.num_envs // training.minibatches
+        for start in [*range(0, training.num_envs, width)] * training.epochs:
+            rows = slice(start, start + width)
+            loss, figures = self.objective.loss(rollout, targets, rows, entropy_weight)
+            if not loss.isfinite():
+                raise DivergedError("the loss is not finite")
+            loss.backward(inputs=self.parameters)
+            if training.max_gradient_norm:
+                torch.nn.utils.clip_grad_norm_(
+                    self.parameters, training.max_gradient_norm, foreach=True
+                )
+            for optimizer in self.optimizers:
+                optimizer.param_groups[0]["lr"] = learning_rate
+                optimizer.step()
+                optimizer.zero_grad()
+        for name, value in {**figures, "explained_variance": explained}.items():
+            self._logged[name].append(value.item())
+        self._logged["learning_rate"].append(learning_rate)
+
+    def _follow_curriculum(self, success: float) -> None:
+        start, final = self.recipe.aids.curriculum_from, self.recipe.config().size
+        size = aids.curriculum_size(self.size, start, final, success, self.progress)
+        if size != self.size:
+            self.size = size
+            self.collector = self._new_collector()
+
+    def _new_collector(self) -> Collector:
+        config = self.recipe.config()
+        if self.recipe.aids.shaping:
+            config = config.replace(shaping=self.recipe.aids.shaping)
+        if self.size:
+            config = config.replace(size=self.size)
+        seed = streams.hashed(self.recipe.seed, self.size)
+        return Collector(config, self.objective.network, self.training.num_envs, seed)
+
+
+def _check_memory(recipe: OnPolicyRecipe) -> None:
+    layout, agent = layout_of(recipe.config()), recipe.agent
+    channel = layout.channel
+    spoken = channel.messages_per_step(layout.n_agents) * channel.width if channel else 0
+    # Roughly, the copies of each that a rollout and its update hold at once.
+    numbers = 6 * layout.observation_width + 6 * spoken + (4 + 2 * agent.layers) * agent.hidden
+    samples = recipe.training.num_envs * recipe.longest_rollout() * layout.n_agents
+    if (needed := 4 * numbers * samples) > MAX_BATCH_BYTES:
+        raise ValueError(
+            f"a rollout would take about {needed // 2**20:,} MiB, past the limit of "
+            f"{MAX_BATCH_BYTES // 2**20:,} MiB: lower num_envs or rollout_steps"
+        )

@@ -1,0 +1,108 @@
+"""Every hyperparameter of A2C and PPO."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from gridcomm.baselines.agents import AGENTS, AgentOptions, Network
+from gridcomm.baselines.recipe import Recipe
+from gridcomm.common import checks
+from gridcomm.common.files import Document
+from gridcomm.engine import Config
+from gridcomm.engine.batch import layout_of
+
+
+class Training(Document):
+    """A recipe's `[training]` table."""
+
+    num_envs: int = Field(default=256, ge=1)
+    rollout_steps: int | Literal["episode"] = 16
+    episodes: int | None = Field(default=None, ge=1)
+    epochs: int = Field(default=1, ge=1, le=100)
+    minibatches: int = Field(default=1, ge=1)
+    clip: float = Field(default=0.2, gt=0)
+    optimizer: Literal["adam", "muon"] = "adam"
+    learning_rate: float = Field(default=3e-3, gt=0)
+    final_learning_rate: float = Field(default=1e-4, ge=0)
+    max_gradient_norm: float | None = Field(default=1.0, gt=0)
+    gamma: float = Field(default=0.99, ge=0, le=1)
+    gae_lambda: float = Field(default=0.9, ge=0, le=1)
+    bootstrap_timeouts: bool = True
+    normalise_advantages: bool = True
+    value_weight: float = Field(default=0.5, ge=0)
+    message_weight: float = Field(default=0.1, ge=0)
+    entropy_weight: float = Field(default=0.01, ge=0)
+    final_entropy_weight: float = Field(default=0.0, ge=0)
+
+
+class Aids(Document):
+    """A recipe's `[aids]` table. An aid exists in training only, and 0 or false turns it off."""
+
+    through_channel: bool = False
+    influence: float = Field(default=0.0, ge=0)
+    signalling: float = Field(default=0.0, ge=0)
+    listening: float = Field(default=0.0, ge=0)
+    shaping: float = Field(default=0.0, ge=0)
+    curriculum_from: int = Field(default=0, ge=0)
+    central_critic: bool = False
+    prediction: float = Field(default=0.0, ge=0)
+
+
+_MESSAGE_AIDS = ("through_channel", "influence", "signalling", "listening")
+
+
+class OnPolicyRecipe(Recipe):
+    algorithm: Literal["a2c", "ppo"]
+    agent: AgentOptions = AgentOptions()
+    training: Training = Training()
+    aids: Aids = Aids()
+
+    def config(self) -> Config:
+        config = super().config()
+        return config if self.network_type().talks else config.replace(channel=None)
+
+    def network_type(self) -> type[Network]:
+        return AGENTS[checks.one_of("agent.kind", self.agent.kind, AGENTS)]
+
+    def build_network(self) -> Network:
+        return self.network_type()(layout_of(self.config()), self.agent)
+
+    def aids_used(self) -> list[str]:
+        """Aids for messages do not count for a silent agent, so one recipe serves every kind."""
+        on = self.aids.model_dump() | {"shaping": self.aids.shaping or self.config().shaping}
+        idle = [] if self.network_type().talks else [*_MESSAGE_AIDS]
+        if not hasattr(self.network_type(), "predict"):
+            idle.append("prediction")
+        return [name for name, value in on.items() if value and name not in idle]
+
+    @model_validator(mode="after")
+    def _check_that_the_parts_fit(self) -> Self:
+        config, training = self.config(), self.training
+        if not config.rules.moves.discrete:
+            raise ValueError(f"{self.algorithm} needs discrete moves; train {self.task} with ddpg")
+        if training.rollout_steps == "episode":
+            if training.num_envs != 1:
+                raise ValueError('rollout_steps = "episode" needs num_envs = 1')
+        else:
+            checks.whole("rollout_steps", training.rollout_steps, 2, 10_000)
+        if training.num_envs % training.minibatches:
+            raise ValueError("minibatches hold whole rows, so their number must divide num_envs")
+        if self.algorithm == "a2c" and training.epochs * training.minibatches > 1:
+            raise ValueError("a2c learns from a rollout once: for epochs or minibatches, use ppo")
+        if self.aids.curriculum_from:
+            checks.whole("curriculum_from", self.aids.curriculum_from, 2, config.size)
+            config.replace(size=self.aids.curriculum_from)
+        if channel := config.channel:
+            if self.aids.signalling and channel.vocab is None:
+                raise ValueError("the signalling aid needs a channel of symbols, not reals")
+            crosses = self.aids.through_channel or self.aids.influence
+            if crosses and self.longest_rollout() < channel.delay + 2:
+                raise ValueError(
+                    f"with delay {channel.delay}, rollout_steps must be at least "
+                    f"{channel.delay + 2}, or no message would arrive within its rollout"
+                )
+        return self
+
+    def longest_rollout(self) -> int:
+        steps = self.training.rollout_steps
+        return self.config().max_steps + 1 if steps == "episode" else steps
