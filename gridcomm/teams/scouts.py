@@ -1,0 +1,226 @@
+"""Covering the goals of Navigate with messages."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gridcomm.channel import Channel
+from gridcomm.common.arrays import Array
+from gridcomm.common.jit import kernel
+from gridcomm.teams.packets import Packets
+from gridcomm.teams.protocol import Spec
+from gridcomm.teams.sweeper import Sweeper, follow, walk_to_match
+from gridcomm.teams.sweeps import widths
+from gridcomm.teams.walking import offset_of
+from gridcomm.worlds.grid_kernels import DOWN, LEFT, RIGHT, STAY, STEP_REWARD, UP
+
+_LARGEST_MAPPED = 40
+_DISCOUNT = 0.85
+_TEAMMATES_CELL = 0.3
+
+
+class Reporter(Sweeper):
+    """Sweep as the silent team does, and pass on the goals seen. A lost packet does no harm.
+
+    A packet numbers cells from 1, leaving 0 for none. It holds a goal, and for a `Scout` the
+    sender's position too.
+    """
+
+    cells_per_packet = 1
+
+    def __init__(self, spec: Spec, seat: int, channel: Channel) -> None:
+        super().__init__(spec, seat)
+        self.codes = self.config.size**2 + 1
+        self.packets = Packets(spec.layout, channel, seat, self.codes**self.cells_per_packet)
+        sends = self.packets.period * channel.messages_per_step(self.config.n_agents)
+        self.packet_price = channel.cost * sends / -STEP_REWARD
+        """What a packet costs the team, counted in steps."""
+
+    def allocate(self, batch: int) -> None:
+        super().allocate(batch)
+        self.packets.allocate(batch)
+        self.found = np.zeros((batch, self.config.n_agents), np.int64)
+        self.untold = np.zeros(self.found.shape, np.bool_)
+
+    def act(self, obs: Array, first: Array) -> Any:
+        self.gather(obs, first)
+        located = self.senses.located[:, None]
+        goals = np.where(located[..., None], self.cell(self.found), self.senses.goals)
+        moves = self.walk(goals, np.where(located, self.found > 0, self.senses.counts == 1))
+        return self.layout.pack(moves, *self.packets.speak(self.next_goal(), self.steps))
+
+    def gather(self, obs: Array, first: Array) -> Array:
+        """Add the goals seen and heard to `found`, and return the packets heard."""
+        self.observe(obs, first)
+        self.found[first] = self.untold[first] = 0
+        heard = self.packets.listen(obs, self.steps)
+        placed = (self.senses.counts == 1) & self.senses.located[:, None]
+        _note(self.code(self.senses.goals) * placed, True, self.found, self.untold)
+        _note(heard % self.codes, False, self.found, self.untold)
+        return heard
+
+    def next_goal(self) -> Array:
+        """News first; then each goal in turn, for whoever missed it."""
+        rows, period = np.arange(len(self.found)), self.packets.period
+        in_turn = self.steps // period % np.maximum((self.found > 0).sum(axis=1), 1)
+        slot = np.where(self.untold.any(axis=1), self.untold.argmax(axis=1), in_turn)
+        self.untold[rows, slot] &= self.steps % period > 0
+        return self.found[rows, slot]
+
+    def code(self, cells: Array) -> Array:
+        x, y = np.moveaxis(cells.clip(0, self.config.size - 1), -1, 0)
+        return 1 + x * self.config.size + y
+
+    def cell(self, codes: Array) -> Array:
+        return np.stack(np.divmod(codes - 1, self.config.size), axis=-1)
+
+
+class Scout(Reporter):
+    """Share out the search; once every goal is found, match goals to agents as the oracle does.
+
+    On a small grid each agent maps what the team has seen, and walks to where it will see the
+    most. On a large one each sweeps its own stretch of the agreed walk.
+    """
+
+    cells_per_packet = 2
+
+    def __init__(self, spec: Spec, seat: int, channel: Channel) -> None:
+        super().__init__(spec, seat, channel)
+        self.view = widths(self.config.size, self.config.sight)
+        self.mapped = self.config.size <= _LARGEST_MAPPED
+        # With no news, speak so seldom that it costs the team a tenth of what its steps do.
+        routine_price = self.packet_price * self.config.n_agents / self.packets.period
+        self.pause = self.packets.period * max(1, math.ceil(10 * routine_price))
+
+    def allocate(self, batch: int) -> None:
+        super().allocate(batch)
+        side = self.config.size if self.mapped else 0
+        self.unseen = np.zeros((batch, side, side), np.bool_)
+        self.reported = np.zeros_like(self.found)
+        self.position = np.zeros(batch, np.int64)
+        self.complete = np.zeros(batch, np.bool_)
+        self._worth = np.zeros((side, side))
+
+    def act(self, obs: Array, first: Array) -> Any:
+        positions = self.gather(obs, first) // self.codes
+        at, located, n = self.senses.at, self.senses.located, self.config.n_agents
+        # Everyone matches on the positions as reported, its own too, so that all agree.
+        self.reported[first] = self.codes // 2
+        self.reported = np.where(positions > 0, positions, self.reported)
+        agents, goals = self.cell(self.reported), self.cell(self.found)
+        complete = located & (self.found[:, -1] > 0)
+        # Whoever knows every goal reports one position from then on, so the matching settles.
+        self.position = np.where(self.complete & ~first, self.position, self.code(at))
+        self.complete = complete
+        if self.mapped:
+            self.unseen[first] = True
+            positions[:, self.seat] = self.code(at) * located
+            _mark(positions, self.view, self.unseen)
+            searching = (located & ~complete).nonzero()[0]
+            team = (self.seat, at, agents, goals)
+            _explore(searching, team, self.view, self.unseen, self._worth, self.moves)
+        else:
+            self.progress[first] = self.seat // 2 * len(self.sweep.path) // n
+            _follow(self.sweep.path, at, located, self.progress, self.moves)
+        self.moves[complete] = walk_to_match(
+            at[complete], agents[complete], goals[complete], self.seat
+        )
+        self.senses.look_closer(self.corner, self.moves, complete)
+
+        due = located & (self.untold.any(axis=1) | (self.steps % self.pause == 0))
+        packet = (self.position * self.codes + self.next_goal()) * due
+        return self.layout.pack(self.moves, *self.packets.speak(packet, self.steps))
+
+
+@kernel
+def _note(goals: Array, news: bool, found: Array, untold: Array) -> None:
+    for row in range(len(found)):
+        for goal in goals[row]:
+            for slot in range(found.shape[1] if goal else 0):
+                if not found[row, slot]:
+                    found[row, slot], untold[row, slot] = goal, news
+                if found[row, slot] == goal:
+                    break
+
+
+@kernel
+def _follow(path: Array, at: Array, located: Array, progress: Array, moves: Array) -> None:
+    for row in range(len(moves)):
+        if located[row]:
+            progress[row], moves[row] = follow(path, progress[row], at[row])
+
+
+@kernel
+def _mark(positions: Array, view: Array, unseen: Array) -> None:
+    size = unseen.shape[1]
+    for row in range(len(positions)):
+        for code in positions[row]:
+            at_x, at_y = divmod(code - 1, size)
+            for x in range(
+                max(at_x - len(view) + 1, 0), min(at_x + len(view), size if code else 0)
+            ):
+                half = view[abs(x - at_x)]
+                unseen[row, x, max(at_y - half, 0) : at_y + half + 1] = False
+
+
+@kernel
+def _explore(
+    rows: Array, team: tuple, view: Array, unseen: Array, worth: Array, moves: Array
+) -> None:
+    """Set out on the walk, of those with one turn at most, that sees the most the soonest."""
+    seat, at, agents, goals = team
+    size = len(worth)
+    for row in rows:
+        _appraise(seat, at[row], agents[row], goals[row], unseen[row], worth)
+        best, moves[row] = 0.0, STAY
+        for move in (UP, DOWN, LEFT, RIGHT):
+            dx, dy = offset_of(move)
+            x, y, gain, weight = at[row, 0] + dx, at[row, 1] + dy, 0.0, 1.0
+            while 0 <= x < size and 0 <= y < size:
+                gain += weight * _revealed(worth, view, x, y, dx, dy)
+                weight *= _DISCOUNT
+                left = _straight_on(worth, view, x, y, dy, -dx)
+                total = gain + weight * max(left, _straight_on(worth, view, x, y, -dy, dx))
+                if total > best:
+                    best, moves[row] = total, move
+                x, y = x + dx, y + dy
+        if best == 0:  # a report was lost, so look everywhere again
+            unseen[row] = True
+
+
+@kernel
+def _appraise(
+    seat: int, at: Array, agents: Array, goals: Array, unseen: Array, worth: Array
+) -> None:
+    """An unseen cell is worth less if a teammate is nearer to it."""
+    for x in range(len(worth)):
+        for y in range(len(worth)):
+            worth[x, y] = unseen[x, y]
+            mine = abs(x - at[0]) + abs(y - at[1])
+            for other in range(len(agents) if unseen[x, y] else 0):
+                theirs = abs(x - agents[other, 0]) + abs(y - agents[other, 1])
+                if other != seat and theirs < mine + (other < seat):
+                    worth[x, y] = _TEAMMATES_CELL
+
+
+@kernel
+def _straight_on(worth: Array, view: Array, x: int, y: int, dx: int, dy: int) -> float:
+    gain, weight = 0.0, 1.0
+    while 0 <= x + dx < len(worth) and 0 <= y + dy < len(worth):
+        x, y = x + dx, y + dy
+        gain += weight * _revealed(worth, view, x, y, dx, dy)
+        weight *= _DISCOUNT
+    return gain
+
+
+@kernel
+def _revealed(worth: Array, view: Array, x: int, y: int, dx: int, dy: int) -> float:
+    """The worth of the cells that a step of (dx, dy) onto (x, y) brings into sight."""
+    total = 0.0
+    for side in range(1 - len(view), len(view)):
+        ahead = view[abs(side)]
+        cell_x, cell_y = x + ahead * dx + side * dy, y + ahead * dy + side * dx
+        if 0 <= cell_x < len(worth) and 0 <= cell_y < len(worth):
+            total += worth[cell_x, cell_y]
+    return total

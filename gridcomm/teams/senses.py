@@ -1,0 +1,218 @@
+"""What an agent on Navigate can tell about its place and the goals, under any observation."""
+
+import numpy as np
+
+from gridcomm.common.arrays import Array
+from gridcomm.common.jit import kernel
+from gridcomm.teams.protocol import Spec
+from gridcomm.teams.walking import offset_of, toward
+
+
+class Senses:
+    """Remembers goals, and without a position in the frame keeps one by dead reckoning.
+
+    Attributes:
+        blind: The frame has no position.
+        fallible: Beliefs may be wrong: moves slip unnoticed, or a goal at (0, 0) looks unseen.
+        bounds: (batch, 2, 2): for x and for y, the least and the most that it can be.
+        offsets: (batch, goal, 4, 2): where each goal may be, from the agent. An unsigned
+            sighting leaves up to four places.
+        counts: (batch, goal): how many of those are still possible; 0 for a goal not seen.
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        self.config, self.layout = spec.config, spec.layout
+        self.blind = "position" not in spec.layout.observation
+        self.absolute = spec.config.observation == "paper_absolute"
+        self.fallible = self.blind and (spec.config.slip > 0 or self.absolute)
+
+    def allocate(self, batch: int) -> None:
+        n = self.config.n_agents
+        self.bounds = np.zeros((batch, 2, 2), np.int64)
+        self.offsets = np.zeros((batch, n, 4, 2), np.int64)
+        self.counts = np.zeros((batch, n), np.int64)
+        self._readings = np.zeros((batch, n, 2), np.int64)
+        self._slipped = np.zeros(batch)
+
+    @property
+    def at(self) -> Array:
+        """(batch, 2): the position, once `located`."""
+        return self.bounds[:, :, 0].copy()
+
+    @property
+    def located(self) -> Array:
+        return (self.bounds[:, 0, 0] == self.bounds[:, 0, 1]) & (
+            self.bounds[:, 1, 0] == self.bounds[:, 1, 1]
+        )
+
+    @property
+    def goals(self) -> Array:
+        """(batch, goal, 2) cells, reckoned from `at`. Meaningful where the count is 1."""
+        return self.at[:, None] + self.offsets[:, :, 0]
+
+    def update(self, obs: Array, forget: Array, moves: Array) -> None:
+        """Take in the observation that followed `moves`. Rows in `forget` start afresh."""
+        config, named = self.config, self.layout.observation
+        things = obs[:, named["goal_0"].start : named[f"goal_{config.n_agents - 1}"].stop]
+        _update(
+            obs[:, :2].astype(np.int64),
+            things.astype(np.int64).reshape(len(obs), config.n_agents, -1),
+            forget,
+            moves,
+            (self.blind, config.observation == "paper_unsigned", self.absolute),
+            config.size,
+            config.sight**2,
+            config.slip if self.blind else 0.0,
+            self.bounds,
+            self.offsets,
+            self.counts,
+            self._readings,
+            self._slipped,
+        )
+
+    def look_closer(self, corner: Array, moves: Array, busy: Array) -> None:
+        """Unless `busy`, replace `moves` by ones that place a doubtful goal, or else the agent.
+
+        An agent learns where it is by walking against the walls of `corner`.
+        """
+        if self.blind:
+            _look_closer(self.bounds, self.offsets, self.counts, corner, busy, moves)
+
+
+@kernel
+def _update(
+    positions: Array,
+    readings: Array,
+    forget: Array,
+    moves: Array,
+    style: tuple[bool, bool, bool],
+    size: int,
+    sight_squared: float,
+    slip: float,
+    all_bounds: Array,
+    offsets: Array,
+    counts: Array,
+    before: Array,
+    slipped: Array,
+) -> None:
+    blind, unsigned, absolute = style
+    for row in range(len(moves)):
+        bounds, now, count = all_bounds[row], readings[row], counts[row]
+        dx = dy = 0
+        if forget[row]:
+            bounds[:, 0], bounds[:, 1], count[:], slipped[row] = 0, size - 1, 0, 0
+        if not blind:
+            dx, dy = positions[row, 0] - bounds[0, 0], positions[row, 1] - bounds[1, 0]
+            bounds[0, :], bounds[1, :] = positions[row, 0], positions[row, 1]
+        elif not forget[row] and slip == 0:
+            dx, dy = _reckon(moves[row], before[row], now, absolute, size, bounds, count)
+        elif not forget[row]:
+            slipped[row] += slip  # count as many moves as are likely to have worked
+            if slipped[row] < 1:
+                dx, dy = offset_of(moves[row])
+            slipped[row] %= 1
+            for goal in range(0 if unsigned or absolute else len(count)):
+                if count[goal] and (now[goal, 0] or now[goal, 1]):  # a landmark knows better
+                    dx = offsets[row, goal, 0, 0] - now[goal, 0]
+                    dy = offsets[row, goal, 0, 1] - now[goal, 1]
+            _shift(bounds, dx, dy, size)
+
+        for goal in range(len(count)):
+            places = offsets[row, goal]
+            for place in range(count[goal]):
+                places[place, 0] -= dx
+                places[place, 1] -= dy
+            x, y = now[goal, 0], now[goal, 1]
+            seen = x != 0 or y != 0 or now[goal, -1] != 0  # the last is the flag, if there is one
+            if not absolute:
+                was_seen = before[row, goal, 0] != 0 or before[row, goal, 1] != 0
+                near = abs(places[0, 0]) + abs(places[0, 1]) <= 1
+                if slip and count[goal] and was_seen and near and not seen:
+                    places[0, :], count[goal] = 0, 1  # it vanished underfoot
+                if blind:
+                    count[goal] = _sift(places, count[goal], x, y, unsigned, sight_squared)
+                if seen and not count[goal]:
+                    count[goal] = _sight(places, x, y, unsigned)
+            elif seen and bounds[0, 0] == bounds[0, 1] and bounds[1, 0] == bounds[1, 1]:
+                count[goal] = _sight(places, x - bounds[0, 0], y - bounds[1, 0], False)
+            before[row, goal, 0], before[row, goal, 1] = x, y
+            for axis in range(2 if count[goal] == 1 and not slip else 0):  # goals lie on the grid
+                bounds[axis, 0] = min(max(bounds[axis, 0], -places[0, axis]), bounds[axis, 1])
+                bounds[axis, 1] = max(
+                    min(bounds[axis, 1], size - 1 - places[0, axis]), bounds[axis, 0]
+                )
+
+
+@kernel
+def _reckon(
+    move: int, before: Array, now: Array, absolute: bool, size: int, bounds: Array, count: Array
+) -> tuple[int, int]:
+    """Follow a move that a wall may have stopped, and return how far it went."""
+    dx, dy = offset_of(move)
+    if dx == dy == 0:
+        return 0, 0
+    changed = watching = False
+    for goal in range(len(count)):
+        changed |= before[goal, 0] != now[goal, 0] or before[goal, 1] != now[goal, 1]
+        watching |= not absolute and (before[goal, 0] != 0 or before[goal, 1] != 0)
+    span, front = bounds[0 if dx else 1], int(dx + dy > 0)
+    wall = front * (size - 1)
+    if span[front] == wall and not changed:
+        if watching or span[0] == span[1]:
+            span[:] = wall
+            return 0, 0
+        count[:] = 0  # with no telling whether it moved, the offsets are lost
+    _shift(bounds, dx, dy, size)
+    return dx, dy
+
+
+@kernel
+def _shift(bounds: Array, dx: int, dy: int, size: int) -> None:
+    for end in range(2):
+        bounds[0, end] = min(max(bounds[0, end] + dx, 0), size - 1)
+        bounds[1, end] = min(max(bounds[1, end] + dy, 0), size - 1)
+
+
+@kernel
+def _sight(places: Array, x: int, y: int, unsigned: bool) -> int:
+    """List the offsets that read as (x, y), and count them."""
+    count = 0
+    for flip_x in range(1 + (unsigned and x != 0)):
+        for flip_y in range(1 + (unsigned and y != 0)):
+            places[count, 0], places[count, 1] = -x if flip_x else x, -y if flip_y else y
+            count += 1
+    return count
+
+
+@kernel
+def _sift(places: Array, count: int, x: int, y: int, unsigned: bool, sight_squared: float) -> int:
+    """Keep the offsets that read as (x, y), and count them."""
+    kept = 0
+    for place in range(count):
+        dx, dy = places[place, 0], places[place, 1]
+        if dx * dx + dy * dy > sight_squared:
+            fits = x == y == 0
+        else:
+            fits = (abs(dx) == x and abs(dy) == y) if unsigned else (dx == x and dy == y)
+        if fits:
+            places[kept, 0], places[kept, 1] = dx, dy
+            kept += 1
+    return kept
+
+
+@kernel
+def _look_closer(
+    bounds: Array, offsets: Array, counts: Array, corner: Array, busy: Array, moves: Array
+) -> None:
+    for row in range(len(moves)):
+        if busy[row]:
+            continue
+        doubt_x = bounds[row, 0, 1] - bounds[row, 0, 0]
+        doubt_y = bounds[row, 1, 1] - bounds[row, 1, 0]
+        if doubt_x or doubt_y:
+            moves[row] = toward(
+                doubt_x if corner[0] else -doubt_x, doubt_y if corner[1] else -doubt_y
+            )
+        for goal in range(counts.shape[1]):
+            if counts[row, goal] > 1:
+                moves[row] = toward(offsets[row, goal, 0, 0], offsets[row, goal, 0, 1])
