@@ -11,7 +11,7 @@ from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv
 from gridcomm.engine.layout import as_reals
-from gridcomm.teams import Agent, TeamLike, find_team, seat_rng, spec_of
+from gridcomm.teams import Agent, Spec, TeamLike, find_team, seat_rng, spec_of
 from gridcomm.teams.protocol import blame
 
 
@@ -98,7 +98,8 @@ class SeatControl:
         self._batch = batch
         self._seat = checks.whole("seat", seat, 0, batch.n_agents - 1)
         self._team = find_team(partner)
-        self._specs = {other: spec_of(batch.config) for other in batch.layout.teammates(self._seat)}
+        self._others = batch.layout.teammates(self._seat)
+        self._specs: dict[int, Spec] = {}
         self.observation_space = batch.observation_space
         self.action_space = batch.action_space
         self._cohorts: list[_Cohort] = []
@@ -139,9 +140,12 @@ class SeatControl:
         return flat
 
     def _roll_dice(self, seed: int) -> None:
-        self._rngs = {seat: seat_rng(seed, seat) for seat in self._specs}
+        self._rngs = {seat: seat_rng(seed, seat) for seat in self._others}
 
     def _new_agents(self) -> dict[int, Agent]:
+        config = self._batch.config
+        if not self._specs or self._specs[self._others[0]].config is not config:  # a new max_steps
+            self._specs = {seat: spec_of(config) for seat in self._others}
         with blame("the partner"):
             return {
                 seat: self._team(spec, seat, self._rngs[seat]) for seat, spec in self._specs.items()

@@ -1,5 +1,6 @@
 """PettingZoo's parallel and turn-taking (AEC) interfaces."""
 
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,6 +35,7 @@ class _NamedSeats(SingleView):
         super().__init__(config, render_mode)
         self.metadata = {"name": config.task.id, "is_parallelizable": True, **render_metadata()}
         self._names = tuple(f"agent_{seat}" for seat in range(config.n_agents))
+        self._in_order = operator.itemgetter(*self._names)
         self.possible_agents = list(self._names)
         self.agents: list[str] = []
         # A space each, so that seeding one agent's leaves the others' alone.
@@ -97,6 +99,11 @@ class ParallelEnv(_NamedSeats, pettingzoo.ParallelEnv):
         return result
 
     def _flatten_all(self, actions: Mapping[str, Any]) -> Array:
+        try:  # all at once, which is the quick way for sound actions that are not dicts
+            if len(actions) == len(self._names) and not self.layout.mixed:
+                return self.layout.flatten(self._in_order(actions), (len(actions),))[None]
+        except (KeyError, IndexError, TypeError, ValueError):
+            pass
         if not isinstance(actions, Mapping):
             raise ValueError(f"actions must be a dict from agent to action, got {actions!r:.80}")
         checks.all_known("agent", actions, self._names)
@@ -106,6 +113,8 @@ class ParallelEnv(_NamedSeats, pettingzoo.ParallelEnv):
 
 
 class AECEnv(_NamedSeats, pettingzoo.AECEnv):
+    agent_selection = "agent_0"
+
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         self._observations, self.infos = self._start(seed, options)
         self.rewards = dict.fromkeys(self._names, 0.0)

@@ -18,6 +18,9 @@ from gridcomm.engine.layout import Layout
 MAX_BATCH_BYTES = 2 * 2**30
 AUTORESET_MODES = ("same_step", "next_step", "disabled")
 
+_BOOL, _FLOAT32 = np.dtype(np.bool_), np.dtype(np.float32)  # looked up once, not on each step
+_ONE = np.float32(1)
+
 
 def make_batch(
     task: str | Config, /, num_envs: int = 1, *, autoreset: str = "same_step", **options: Any
@@ -41,6 +44,15 @@ def row_bytes(layout: Layout) -> int:
     if channel:
         each_agent += (channel.delay + 1) * (n - 1) * (4 * channel.length + 1)
     return n * each_agent
+
+
+def _keep_freed_memory(size: int) -> None:
+    """Spare each step's fresh arrays their page faults, which would cost more than the step.
+
+    glibc hands freed memory back to the system unless it has seen a larger block freed, of at
+    most 32 MiB. So free one. Its pages are never touched.
+    """
+    np.empty(min(2 * size, 31 * 2**20), np.uint8)
 
 
 class BatchEnv:
@@ -70,6 +82,7 @@ class BatchEnv:
                 f"{MAX_BATCH_BYTES // 2**20:,} MiB for a batch: with these options at most "
                 f"{MAX_BATCH_BYTES // row_bytes(layout):,} fit"
             )
+        _keep_freed_memory(needed)
         self.observation_space = layout.observation_space()
         self.action_space = layout.action_space()
         low, high = np.array([(c.low, c.high) for c in config.rules.state_columns()], np.float32).T
@@ -82,12 +95,16 @@ class BatchEnv:
         self._max_steps = config.rules.max_steps
         self._episodes = np.zeros(self.num_envs, np.int64)
         self._keys = np.zeros(self.num_envs, np.uint64)
-        self._all_rows = np.arange(self.num_envs)
+        # Unsigned, so that numba does not test each for counting from the end.
+        self._all_rows = np.arange(self.num_envs, dtype=np.uint32)
+        self._ended_rows = np.zeros_like(self._all_rows)
         self.ended = np.zeros(self.num_envs, np.bool_)
         """The rows whose episode is over, and has not been followed by another yet."""
         self.ended_count = 0
         older_frames = (config.frame_stack - 1) * layout.frame_width
         self._history = np.zeros((self.num_envs, n, older_frames), np.float32)
+        self._seats = (self.num_envs, n)
+        self._flat_shape = (self.num_envs, n, layout.action_width)
         self._obs_shape = (self.num_envs, n, layout.observation_width)
         self._seed_key: np.uint64 | None = None
         self._first_row = 0
@@ -138,7 +155,7 @@ class BatchEnv:
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         """Return (obs, rewards, terminated, truncated, info). A bad action changes nothing."""
-        return self.step_flat(self.layout.flatten(actions, self._obs_shape[:2]))
+        return self.step_flat(self.layout.flatten(actions, self._seats))
 
     def step_flat(self, flat: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         """`step`, for actions as `Layout.flatten` gives them."""
@@ -146,17 +163,20 @@ class BatchEnv:
         if self.ended_count and self.autoreset != "same_step":
             if self.autoreset == "disabled":
                 raise ValueError("the episode has ended: call reset() before the next step")
-            waiting = self.ended.nonzero()[0]
+            waiting = self._ended_rows[: self.ended_count].copy()
         obs, rewards, terminated, truncated = self.advance(flat)
         info = {}
         if waiting is not None:
             self._begin(waiting, obs)
-            rewards[waiting] = terminated[waiting] = truncated[waiting] = False
-            self.ended_count = int(np.count_nonzero(self.ended))
+            kernels.void_step(waiting, rewards, terminated, truncated)
+            self.ended_count = kernels.list_rows(self.ended, self._ended_rows)
         elif self.autoreset == "same_step":
-            info["final_obs"] = obs.copy()
+            # Not obs.copy(): on AMD's Zen, memcpy is 10× slower between neighbouring arrays
+            # whose size is a multiple of 4 KiB.
+            info["final_obs"] = obs * _ONE
             if self.ended_count:
-                self._begin(self.ended.nonzero()[0], obs)
+                self._begin(self._ended_rows[: self.ended_count], obs)
+                self.ended_count = 0
         info["is_success"] = terminated.copy()
         return obs, rewards, terminated, truncated, info
 
@@ -167,19 +187,19 @@ class BatchEnv:
         """
         if self._seed_key is None:
             raise ValueError("call reset() before the first step")
-        if flat.shape != (self.num_envs, self.n_agents, self.layout.action_width):
+        if flat.shape != self._flat_shape:
             raise ValueError(f"flat actions have shape (num_envs, n_agents, A), got {flat.shape}")
         self.layout.check(flat)
-        obs = np.zeros(self._obs_shape, np.float32)
-        rewards = np.zeros(self._obs_shape[:2])
-        terminated = np.zeros(self.num_envs, np.bool_)
-        truncated = np.zeros(self.num_envs, np.bool_)
+        obs = np.zeros(self._obs_shape, _FLOAT32)
+        rewards = np.zeros(self._seats)
+        terminated = np.zeros(self.num_envs, _BOOL)
+        truncated = np.zeros(self.num_envs, _BOOL)
         self.world.step(flat, self._keys, self.steps, rewards, terminated)
         self._observe(self._all_rows, obs)
-        if self.medium:
+        if self.medium is not None:
             self.medium.exchange(flat, self.world.agents, self._keys, self.steps, rewards, obs)
         self.ended_count = kernels.tick(
-            self._max_steps, terminated, self.steps, truncated, self.ended
+            self._max_steps, terminated, self.steps, truncated, self.ended, self._ended_rows
         )
         return obs, rewards, terminated, truncated
 

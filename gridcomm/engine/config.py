@@ -34,8 +34,12 @@ class Config:
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Config":
         """`replace`, for settings as users type them, such as {"channel.noise": 0.1}."""
-        changed = assign({"channel": self.options()["channel"]}, settings)
-        return configure(self, **changed)
+        of_channel = {key: settings[key] for key in settings if key.split(".")[0] == "channel"}
+        others = {key: value for key, value in settings.items() if key not in of_channel}
+        config = self.replace(**assign({}, others))
+        if not of_channel:
+            return config
+        return config.replace(**assign({"channel": config.options()["channel"]}, of_channel))
 
     def without_aids(self) -> "Config":
         return self.replace(**self.rules.aids_off)
@@ -72,8 +76,11 @@ def configure(task: str | Task | Config, /, **options: Any) -> Config:
     settled = {**task.defaults, **options}
     names = [field.name for field in dataclasses.fields(task.rules)]
     checks.all_known(f"{task.id} option", settled, [*names, "frame_stack", "channel"])
-    channel = as_channel(settled.pop("channel", None))
+    channel = settled.pop("channel", None)
     frame_stack = checks.whole("frame_stack", settled.pop("frame_stack", 1), 1, MAX_FRAMES)
+    rules = task.rules(**settled)
     if "channel" in options:
-        options["channel"] = channel  # a caller's dict may change later
-    return Config(task, task.rules(**settled), channel, frame_stack, options)
+        channel = options["channel"] = as_channel(channel)  # a caller's dict may change later
+    else:  # a task's default may be a function of its rules
+        channel = as_channel(channel(rules) if callable(channel) else channel)
+    return Config(task, rules, channel, frame_stack, options)

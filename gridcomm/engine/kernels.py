@@ -24,15 +24,34 @@ def first_illegal(actions: Array, low: Array, high: Array, whole: Array) -> int:
 
 
 @kernel
-def tick(max_steps: int, terminated: Array, steps: Array, truncated: Array, ended: Array) -> int:
-    """Count a step, and return how many episodes it ended."""
-    count = 0
+def tick(
+    max_steps: int, terminated: Array, steps: Array, truncated: Array, ended: Array, rows: Array
+) -> int:
+    """Count a step. List the rows that it ended at the start of `rows`, and return how many."""
     for row in range(len(steps)):
         steps[row] += 1
         truncated[row] = (steps[row] >= max_steps) & (not terminated[row])
         ended[row] = terminated[row] | truncated[row]
-        count += ended[row]
+    return list_rows(ended, rows)
+
+
+@kernel
+def list_rows(chosen: Array, rows: Array) -> int:
+    count = 0
+    for row in range(len(chosen)):
+        if chosen[row]:
+            rows[count] = row
+            count += 1
     return count
+
+
+@kernel
+def void_step(rows: Array, rewards: Array, terminated: Array, truncated: Array) -> None:
+    """The step that starts an episode pays nothing and ends nothing."""
+    for row in rows:
+        terminated[row] = truncated[row] = False
+        for agent in range(rewards.shape[1]):
+            rewards[row, agent] = 0
 
 
 @kernel
@@ -64,9 +83,10 @@ def begin(
 def stack_frames(rows: Array, frame_width: int, history: Array, obs: Array) -> None:
     """Put the older frames after the newest one in `obs`, and keep all but the oldest."""
     _, n, older = history.shape
+    after_newest = obs[:, :, frame_width:]
     for row in rows:
         for agent in range(n):
             for column in range(older):
-                obs[row, agent, frame_width + column] = history[row, agent, column]
+                after_newest[row, agent, column] = history[row, agent, column]
             for column in range(older):
                 history[row, agent, column] = obs[row, agent, column]

@@ -128,7 +128,7 @@ class Layout:
         move = np.asarray(move)[..., None] if self.moves.discrete else np.asarray(move)
         lead = move.shape[:-1]
         if self.channel is None:
-            return self.unflatten(move)
+            return self._unflatten_whole(move)
         length, count = self.channel.length, self.channel.messages_per_step(self.n_agents)
         outbox = np.zeros((*lead, count, length + self.channel.gated))
         if message is not None:
@@ -138,7 +138,9 @@ class Layout:
             )
             if self.channel.gated:
                 outbox[..., length] = send if send.ndim > len(lead) else send[..., None]
-        flat = np.concatenate([move, outbox.reshape(*lead, -1)], axis=-1)
+        return self._unflatten_whole(np.concatenate([move, outbox.reshape(*lead, -1)], axis=-1))
+
+    def _unflatten_whole(self, flat: Array) -> Any:
         if (fractions := flat[..., self.action_whole] % 1).any():
             raise ValueError(
                 f"moves and symbols must be whole, got a fraction of {fractions.max()}"

@@ -174,7 +174,7 @@ class NavigateWorld(GridWorld):
         super().__init__(rules, num_envs)
         self.order = np.zeros((num_envs, rules.n_agents, rules.n_agents), np.int8)
         style = kernels.OBSERVATIONS.index(rules.observation)
-        self._view = (rules.sight**2, style, rules.see_teammates)
+        self._view = (rules.sight, style, rules.see_teammates)
 
     def reset(self, rows: Array, keys: Array) -> None:
         super().reset(rows, keys)

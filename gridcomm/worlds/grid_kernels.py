@@ -1,5 +1,7 @@
 """The rules of the grid tasks, each written once, over a batch."""
 
+import math
+
 from gridcomm.common import streams
 from gridcomm.common.arrays import Array
 from gridcomm.common.jit import inline, kernel
@@ -123,7 +125,7 @@ def observe_navigate(
     agents: Array,
     goals: Array,
     order: Array,
-    sight_squared: float,
+    sight: float,
     style: int,
     see_teammates: bool,
     obs: Array,
@@ -143,7 +145,7 @@ def observe_navigate(
                 else:
                     teammate = thing - n + (thing - n >= agent)
                     dx, dy = agents[row, teammate, 0] - x, agents[row, teammate, 1] - y
-                if dx * dx + dy * dy <= sight_squared:
+                if math.sqrt(dx * dx + dy * dy) <= sight:
                     if style == _UNSIGNED:
                         dx, dy = abs(dx), abs(dy)
                     elif style == _ABSOLUTE:
