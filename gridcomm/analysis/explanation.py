@@ -1,0 +1,210 @@
+"""Run every method on a team, and write the report."""
+
+import os
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from gridcomm.analysis.attribution import attribute
+from gridcomm.analysis.discovery import causal_graph
+from gridcomm.analysis.facts import FactFinder
+from gridcomm.analysis.findings import Findings
+from gridcomm.analysis.heard import what_is_heard
+from gridcomm.analysis.influence import influence_of_messages
+from gridcomm.analysis.page import Replay, render_page, replay_of
+from gridcomm.analysis.recorder import DEFAULT_EPISODES, record
+from gridcomm.analysis.recording import Recording
+from gridcomm.analysis.rehearsal import global_dice
+from gridcomm.analysis.said import what_is_said
+from gridcomm.analysis.swaps import swap_effects
+from gridcomm.common import checks, files
+from gridcomm.common.extras import MissingExtraError
+from gridcomm.engine import Config, configure
+from gridcomm.evaluation import evaluate
+from gridcomm.teams import Team, TeamLike, find_team, task_for
+
+LEAST_EPISODES = 20
+MAX_COMPONENTS = 512
+OUTPUTS = ("report.html", "summary.json", "recording.npz")
+
+_LEAST_SWAP_EPISODES = 200
+_STEPS = {
+    "recording": "recording episodes",
+    "said": "what is said",
+    "responses": "what is heard",
+    "evaluation": "evaluation",
+    "swaps": "component swaps",
+    "influence": "causal influence",
+    "attribution": "Integrated Gradients",
+    "graph": "causal discovery",
+    "replay": "replay pictures",
+}
+
+
+class Explanation(Findings):
+    """Print it, take `to_dict()`, or `save` the report."""
+
+    facts: FactFinder | None = None
+    replay: Replay | None = None
+
+    def __str__(self) -> str:
+        header = f"{self.recording.config}\n{self.recording.episodes:,} episodes, seed {self.seed}"
+        skipped = [f"Not run: {method}: {reason}" for method, reason in self.skipped.items()]
+        return "\n\n".join([header, *(textwrap.fill(p, 80) for p in self.in_words() + skipped)])
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        return render_page(self, self.facts, self.replay)
+
+    def save(self, directory: str | os.PathLike[str], force: bool = False) -> Path:
+        """Write report.html, summary.json and recording.npz, and return the report's path."""
+        page, summary, recording = prepare_directory(Path(directory), force)
+        html = self.to_html()
+        self.recording.save(recording, force=True)
+        files.write_json(summary, self.to_dict())
+        files.write_bytes(page, html.encode(errors="replace"))
+        return page
+
+
+def explain(
+    team: TeamLike | Recording,
+    task: str | Config | None = None,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    greedy: bool = False,
+    facts: FactFinder | None = None,
+    name: str | None = None,
+    progress: Callable[[Sequence[str]], Iterable[str]] = iter,
+    **options: Any,
+) -> Explanation:
+    """Find out what a team's messages mean, and whether they are heeded.
+
+    A method that does not apply, or whose extra is missing, is named in `skipped` with the reason.
+
+    Args:
+        team: Anything that `evaluate` takes. Or a Recording, or its .npz file: then the methods
+            that need the team itself are skipped.
+        task: A task id. By default what a trained team was trained on, otherwise Forced-v0.
+        episodes: Episodes to record; 1,000 by default. The swaps play a quarter as many.
+        seed: Picks the episodes, the dice and the permutations.
+        greedy: Explain a trained team's greedy twin.
+        facts: `facts(recording, seat)` gives more facts than the task's own, by name.
+        name: What the report calls the team.
+        progress: Wraps the list of steps, as `rich.progress.track` does.
+        **options: Any option of the task. Training aids, such as shaping, are set to 0.
+    """
+    seed = checks.whole("seed", seed, 0)
+    steps = iter(progress(list(_STEPS.values())))
+    players = None
+    if given := as_recording(team):
+        _check_match(given, task, options, episodes, greedy)
+        config, episodes = given.config, given.episodes
+    else:
+        assert not isinstance(team, Recording)
+        players = find_team(team, greedy)
+        config = task_for(players, task, **options)
+    episodes = DEFAULT_EPISODES if episodes is None else episodes
+    episodes = checks.whole("episodes", episodes, LEAST_EPISODES)
+    _check_components(config)
+    with global_dice(seed):
+        next(steps)
+        recording = given or record(_need(players), config, episodes=episodes, seed=seed)
+        found = Explanation(_name_of(team) if name is None else str(name), recording, seed)
+        found.facts = facts
+        for (field, method), step in zip(_methods(found, players).items(), steps, strict=True):
+            try:
+                setattr(found, field, method())
+            except (ValueError, MissingExtraError) as error:
+                if field == "said" and config.channel:  # the user's own facts are at fault
+                    raise
+                found.skipped[step] = str(error)
+    return found
+
+
+def as_recording(source: Any) -> Recording | None:
+    """The recording that `source` is or names; None for a team."""
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".npz":
+        return Recording.load(source)
+    return source if isinstance(source, Recording) else None
+
+
+def prepare_directory(directory: Path, force: bool) -> list[Path]:
+    """Make the folder of a report, unless that would replace one."""
+    paths = [directory / name for name in OUTPUTS]
+    if directory.exists() and not directory.is_dir():
+        raise ValueError(f"{directory} is a file, and the report needs a folder")
+    if not force and (taken := [path for path in paths if path.exists()]):
+        raise ValueError(f"{taken[0]} exists: choose another folder, or replace it with --force")
+    directory.mkdir(parents=True, exist_ok=True)
+    return paths
+
+
+def _methods(found: Explanation, team: Team | None) -> dict[str, Callable[[], Any]]:
+    """What fills each field, in the order of `_STEPS`."""
+    recording, seed = found.recording, found.seed
+    config, episodes = recording.config, recording.episodes
+    swap_episodes = max(min(episodes, _LEAST_SWAP_EPISODES), episodes // 4)
+
+    def graph() -> Any:
+        players = _need(team)
+        condition = "cut" if config.channel else "normal"
+        cut = record(players, config, episodes=episodes, seed=seed, condition=condition)
+        return causal_graph(recording, cut)
+
+    return {
+        "said": lambda: what_is_said(recording, facts=found.facts, seed=seed),
+        "responses": lambda: what_is_heard(recording, seed=seed),
+        "evaluation": lambda: evaluate(_need(team), config, episodes=episodes, seed=seed),
+        "swaps": lambda: swap_effects(_need(team), config, episodes=swap_episodes, seed=seed),
+        "influence": lambda: influence_of_messages(_need(team), recording, seed=seed),
+        "attribution": lambda: [
+            each
+            for start in ("neutral", "data")
+            for each in attribute(_need(team), recording, start)
+        ],
+        "graph": graph,
+        "replay": lambda: replay_of(recording),
+    }
+
+
+def _need(team: Team | None) -> Team:
+    if team is None:
+        raise ValueError("it needs the team itself, and only a recording was given")
+    return team
+
+
+def _check_match(
+    recording: Recording,
+    task: str | Config | None,
+    options: dict[str, Any],
+    episodes: int | None,
+    greedy: bool,
+) -> None:
+    if episodes not in (None, recording.episodes) or greedy:
+        raise ValueError("a recording is explained as it is: episodes and greedy need a team")
+    if recording.episodes < LEAST_EPISODES:
+        raise ValueError(
+            f"the recording has {recording.episodes} episodes, and its nulls need {LEAST_EPISODES}"
+        )
+    same_task = task is None or task == recording.config.task.id
+    asked = configure(recording.config if same_task or task is None else task, **options)
+    if asked != recording.config:
+        raise ValueError(f"the recording is of {recording.config}, not of {asked}")
+
+
+def _check_components(config: Config) -> None:
+    n = config.n_agents
+    count = n * config.channel.action_width(n) if config.channel else 0
+    if count > MAX_COMPONENTS:
+        raise ValueError(
+            f"the team sends {count:,} components a step, past the limit of {MAX_COMPONENTS} "
+            "that one report explains"
+        )
+
+
+def _name_of(team: Any) -> str:
+    if isinstance(team, str | os.PathLike):
+        return os.fspath(team)
+    return getattr(team, "__name__", type(team).__name__)

@@ -1,0 +1,149 @@
+"""The causal influence of communication of Lowe et al., for teams that only expose `act`."""
+
+import dataclasses
+
+import numpy as np
+
+from gridcomm.analysis.components import slot_of
+from gridcomm.analysis.facts import move_labels
+from gridcomm.analysis.measures import causal_influence
+from gridcomm.analysis.recording import Recording
+from gridcomm.analysis.rehearsal import RecordedArena
+from gridcomm.common import checks, streams
+from gridcomm.common.arrays import Array
+from gridcomm.evaluation.statistics import mean_interval
+from gridcomm.teams import Team, TeamLike, find_team
+
+MESSAGES = 16
+DICE = 8
+HORIZON = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Influence:
+    """I(message; the listener's next move), in bits, when the message is set by intervention.
+
+    Attributes:
+        cic: As Lowe et al. define it: messages are drawn from the sender's own policy in that
+            state. So it is 0 for a sender without dice, however closely it is obeyed.
+        across_episodes: Messages are those that the sender sent at that step of other episodes.
+        null: The message stays the one that was sent: 0, unless dice cannot be seeded.
+        cic_ci: A 95% interval over the states, as is `across_episodes_ci`.
+    """
+
+    sender: int
+    listener: int
+    cic: float
+    cic_ci: tuple[float, float]
+    across_episodes: float
+    across_episodes_ci: tuple[float, float]
+    null: float
+
+
+def influence_of_messages(
+    team: TeamLike, recording: Recording, *, states: int = 64, seed: int = 0
+) -> list[Influence]:
+    """Estimate the one-step causal influence of each sender on each listener.
+
+    Fresh Agents are shown an episode up to a step, so their memory is what it was, and then one
+    of 16 messages. Each message meets the same 8 throws of the listener's dice.
+
+    Args:
+        team: The team that played `recording`.
+        recording: Its episodes.
+        states: How many steps to try, from the first 10 on which a message can arrive.
+        seed: Picks the steps and the dice.
+    """
+    probe = _Probe(find_team(team), recording, checks.whole("states", states, 2, 10_000), seed)
+    own, others = probe.own_messages(), probe.other_messages()
+    actual = np.broadcast_to(recording.actions[probe.sent_rows], own.shape)
+    found = []
+    for sender in range(recording.config.n_agents):
+        cic, across, null = (
+            probe.bits(sender, each[:, :, sender]) for each in (own, others, actual)
+        )
+        found += [
+            Influence(
+                sender,
+                listener,
+                float(cic[listener].mean()),
+                mean_interval(cic[listener]),
+                float(across[listener].mean()),
+                mean_interval(across[listener]),
+                float(null[listener].mean()),
+            )
+            for listener in recording.layout.teammates(sender)
+        ]
+    return found
+
+
+class _Probe:
+    """Some recorded steps. Candidate messages are flat actions, (MESSAGES, states, ...)."""
+
+    def __init__(self, team: Team, recording: Recording, states: int, seed: int) -> None:
+        if recording.config.channel is None:
+            raise ValueError("there is no channel, so there is no influence to measure")
+        self.team, self.recording, self.seed = team, recording, seed
+        self.channel, self.layout = recording.config.channel, recording.layout
+        self.stage = RecordedArena(recording)
+        self.rng = np.random.default_rng(streams.hashed("influence", seed))
+        self.lag = 1 + self.channel.delay
+        rows = np.flatnonzero((recording.step >= self.lag) & (recording.step < self.lag + HORIZON))
+        if not len(rows):
+            raise ValueError("every episode ends before a message can arrive")
+        rows = self.rng.choice(rows, states)
+        self.episodes, self.steps = recording.episode[rows], recording.step[rows]
+        self.sent_rows = rows - self.lag
+
+    def own_messages(self) -> Array:
+        episodes, steps = np.tile(self.episodes, MESSAGES), np.tile(self.steps - self.lag, MESSAGES)
+        played = self.stage.rehearse(self.team, episodes, f"speak/{self.seed}", None, steps + 1)
+        actions = played.actions[steps, np.arange(len(steps))]
+        return actions.reshape(MESSAGES, len(self.steps), *actions.shape[1:])
+
+    def other_messages(self) -> Array:
+        recording = self.recording
+        rows = [
+            self.rng.choice(recording.starts[recording.lengths > step], MESSAGES) + step - self.lag
+            for step in self.steps
+        ]
+        return recording.actions[np.transpose(rows)]
+
+    def bits(self, sender: int, candidates: Array) -> Array:
+        """(n_agents, states): each agent's bits about which of `candidates` the sender sent."""
+        if (candidates == candidates[0]).all() and self._repeats(sender, candidates[0]):
+            return np.zeros((self.layout.n_agents, len(self.steps)))
+        moves = np.array([self._moves(sender, actions) for actions in candidates])
+        chances = np.eye(len(self.layout.moves.names))[moves].mean(axis=1)
+        by_state = chances.transpose(2, 1, 0, 3)
+        return np.array([[causal_influence(state) for state in agent] for agent in by_state])
+
+    def _repeats(self, sender: int, actions: Array) -> bool:
+        return np.array_equal(self._moves(sender, actions), self._moves(sender, actions))
+
+    def _moves(self, sender: int, actions: Array) -> Array:
+        """(DICE, states, n_agents): the moves made on hearing the messages in `actions`."""
+        episodes, steps = np.tile(self.episodes, DICE), np.tile(self.steps, DICE)
+        slots = np.tile(self._slots(actions), (DICE, 1, 1))
+
+        def condition(inboxes: Array, step: int) -> Array:
+            heard, now = inboxes.copy(), steps == step
+            for teammate, listener in enumerate(self.layout.teammates(sender)):
+                outbox = teammate * self.channel.targeted
+                heard[now, listener, slot_of(sender, listener)] = slots[now, outbox]
+            return heard
+
+        played = self.stage.rehearse(self.team, episodes, f"hear/{self.seed}", condition, steps + 1)
+        made = played.actions[steps, np.arange(len(steps))][..., self.layout.action["move"]]
+        return move_labels(self.layout.moves, made).reshape(DICE, len(self.steps), -1)
+
+    def _slots(self, actions: Array) -> Array:
+        """(states, outbox, flag and message): the messages as a perfect channel delivers them."""
+        length, vocab = self.channel.length, self.channel.vocab
+        talk = actions[:, self.layout.moves.width :]
+        outboxes = talk.reshape(len(talk), -1, length + self.channel.gated)
+        content = outboxes[..., :length]
+        if vocab:
+            content = (content[..., None] == np.arange(vocab)).reshape(*content.shape[:2], -1)
+        spoke = (outboxes[..., length:] > 0).all(axis=-1, keepdims=True)
+        return np.concatenate([spoke, content * spoke], axis=-1, dtype=np.float32)

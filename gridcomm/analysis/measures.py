@@ -1,0 +1,174 @@
+"""The measures as plain functions of arrays. Information is in bits, from raw counts.
+
+A sequence of categories is (samples,), or (samples, k) where a whole row is one category.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+from scipy.spatial import distance
+
+from gridcomm.common.arrays import Array
+
+ABSENT = -1
+"""The code of a message that was not sent, or did not arrive."""
+
+BINS = 8
+MOST_CATEGORIES = 32
+
+
+def entropy(values: Any) -> float:
+    return float(entropy_of_counts(np.bincount(categories(values))))
+
+
+def mutual_information(first: Any, second: Any) -> float:
+    """I(first; second). On finite data it is above zero even by chance: compare it with a null."""
+    first, second = _paired(first, second)
+    return max(0.0, entropy(first) + entropy(second) - entropy(first * (second.max() + 1) + second))
+
+
+def speaker_consistency(messages: Any, own_moves: Any) -> float:
+    """I(message; the speaker's own move), of Jaques et al. as Lowe et al. define it."""
+    return mutual_information(messages, own_moves)
+
+
+def instantaneous_coordination(received: Any, moves: Any) -> float:
+    """I(message received; the listener's next move). It shows correlation, not cause."""
+    return mutual_information(received, moves)
+
+
+def move_table(received: Any, moves: Any, n_symbols: int, n_moves: int) -> Array:
+    """(n_symbols, n_moves): P(move | symbol received). NaN for a symbol that never came."""
+    counts = count_pairs(np.asarray(received), np.asarray(moves), (n_symbols, n_moves))
+    with np.errstate(invalid="ignore"):
+        return counts / counts.sum(axis=1, keepdims=True)
+
+
+def context_independence(messages: Any, concepts: Any) -> float:
+    """Bogin et al.: the mean over concepts c of p(m | c)·p(c | m), for the m of highest p(c | m).
+
+    It is 1 when each concept has one symbol of its own.
+    """
+    messages, concepts = _paired(messages, concepts)
+    counts = count_pairs(messages, concepts, (messages.max() + 1, concepts.max() + 1))
+    return context_independence_of_counts(counts)
+
+
+def topographic_similarity(messages: Any, meanings: Any, metric: str = "hamming") -> float:
+    """Spearman's correlation, over pairs of samples, of message distance with meaning distance.
+
+    Args:
+        messages: (samples, length).
+        meanings: (samples, attributes), compared by Manhattan distance.
+        metric: scipy's name for the distance between messages; "euclidean" suits reals.
+
+    Returns:
+        NaN if either distance never varies.
+    """
+    _paired(messages, meanings)
+    apart = [
+        distance.pdist(np.reshape(rows, (len(rows), -1)), how)
+        for rows, how in ((messages, metric), (meanings, "cityblock"))
+    ]
+    if not all(len(pairs) and np.ptp(pairs) for pairs in apart):
+        return np.nan
+    return float(stats.spearmanr(*(pairs.round(9) for pairs in apart)).statistic)
+
+
+def positional_disentanglement(messages: Any, meanings: Any) -> float:
+    """Chaabouni et al.: how far each position of a message is about one attribute alone.
+
+    Args:
+        messages: (samples, length) symbols.
+        meanings: (samples, attributes) categories.
+
+    Returns:
+        The mean, over the positions that vary, of the gap between a position's information about
+        its two best attributes, as a share of its entropy. NaN if no position varies.
+    """
+    positions, attributes = np.asarray(messages).T, np.asarray(meanings).T
+    bits = [[mutual_information(position, each) for each in attributes] for position in positions]
+    return float(information_gap(np.array(bits), np.array([entropy(p) for p in positions])))
+
+
+def causal_influence(moves_given_message: Any, message_chances: Any = None) -> float:
+    """Lowe et al.'s one-step causal influence of communication: I(message; move), state by state.
+
+    In each state p(m, a) = p(m)·p(a | do(m)), and p(a) is its sum over m. States are averaged.
+
+    Args:
+        moves_given_message: (..., messages, moves): the listener's p(a | do(m)) in each state.
+        message_chances: (..., messages): the speaker's p(m) in each state. By default uniform.
+    """
+    responses = np.asarray(moves_given_message, np.float64)
+    if responses.ndim < 2 or responses.min() < 0 or not np.allclose(responses.sum(axis=-1), 1):
+        raise ValueError("moves_given_message must be (..., messages, moves) probabilities")
+    weights = np.asarray(1.0 if message_chances is None else message_chances)
+    chances = np.broadcast_to(weights, responses.shape[:-1])
+    chances = chances / chances.sum(axis=-1, keepdims=True)
+    moves = (chances[..., None] * responses).sum(axis=-2)
+    bits = entropy_of_counts(moves) - (chances * entropy_of_counts(responses)).sum(axis=-1)
+    return max(0.0, round(float(bits.mean()), 12))
+
+
+def discretise(values: Any) -> Array:
+    """Numbers as categories from 0, in order. NaN is one more, the last.
+
+    Up to 32 distinct values stay apart. More fall into 8 bins of about equal counts.
+    """
+    values = np.asarray(values, np.float64)
+    known = values[~np.isnan(values)]
+    edges = np.unique(known)
+    if len(edges) > MOST_CATEGORIES:
+        edges = np.unique(np.quantile(known, np.arange(1, BINS + 1) / BINS, method="lower"))
+    return np.searchsorted(edges, values)
+
+
+def categories(values: Any) -> Array:
+    """(samples,) codes from 0, one for each distinct value or row."""
+    array = np.asarray(values)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"expected (samples,) or (samples, k) values, got shape {array.shape}")
+    codes = np.zeros(len(array), np.int64)
+    for column in array.reshape(len(array), -1).T:
+        levels, inverse = np.unique(column, return_inverse=True)
+        codes = np.unique(codes * len(levels) + inverse, return_inverse=True)[1]
+    return codes
+
+
+def count_pairs(first: Array, second: Array, shape: tuple[int, int]) -> Array:
+    cells = np.ravel_multi_index((first, second), shape)
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def entropy_of_counts(counts: Array) -> Array:
+    """Along the last axis. No counts at all have no entropy."""
+    total = counts.sum(axis=-1, keepdims=True)
+    return special.entr(counts / np.where(total > 0, total, 1)).sum(axis=-1) / np.log(2)
+
+
+def context_independence_of_counts(counts: Array) -> float:
+    """`counts` is (symbols, concepts). Those that never occur do not count."""
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if not counts.size:
+        return np.nan
+    concept_given_symbol = counts / counts.sum(axis=1, keepdims=True)
+    alignment = concept_given_symbol * counts / counts.sum(axis=0)
+    return float(alignment[concept_given_symbol.argmax(axis=0), np.arange(counts.shape[1])].mean())
+
+
+def information_gap(bits: Array, entropies: Array) -> Array:
+    """Positional disentanglement from `bits` (..., positions, attributes)."""
+    varies = entropies > 0
+    if not varies.any() or bits.shape[-1] < 2:
+        return np.full(bits.shape[:-2], np.nan)
+    ranked = np.sort(bits[..., varies, :], axis=-1)
+    return ((ranked[..., -1] - ranked[..., -2]) / entropies[varies]).mean(axis=-1)
+
+
+def _paired(first: Any, second: Any) -> tuple[Array, Array]:
+    first, second = categories(first), categories(second)
+    if len(first) != len(second):
+        raise ValueError(f"the two need as many samples, got {len(first):,} and {len(second):,}")
+    return first, second

@@ -1,0 +1,92 @@
+"""Showing fresh Agents recorded episodes again, with the same dice, to see what they would do."""
+
+import contextlib
+import hashlib
+import random
+import sys
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gridcomm.analysis.recording import Recording
+from gridcomm.common import streams
+from gridcomm.common.arrays import Array
+from gridcomm.evaluation.arena import Outcome, TaskArena
+from gridcomm.evaluation.conditions import Condition
+from gridcomm.evaluation.play import play, seat_rngs
+from gridcomm.teams import Team
+
+
+class Rehearsal(NamedTuple):
+    """What the agents did.
+
+    Attributes:
+        actions: (steps, batch, n_agents, A), flat; zeros after a row's end.
+        dice: A digest of the state in which every source of dice was left.
+    """
+
+    actions: Array
+    dice: bytes
+
+
+class RecordedArena(TaskArena):
+    """Shows recorded observations, whatever the agents do."""
+
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording.config)
+        self._recording = recording
+
+    def rehearse(
+        self,
+        team: Team,
+        episodes: Array,
+        seed: int | str,
+        condition: Condition | None = None,
+        lengths: Array | None = None,
+    ) -> Rehearsal:
+        """Show one episode in each row, or only its first `lengths` steps. Episodes may repeat."""
+        self._starts = self._recording.starts[episodes]
+        self._lengths = self._recording.lengths[episodes] if lengths is None else lengths
+        self._step = 0
+        rngs = seat_rngs(self, seed)
+        with global_dice(seed):
+            turns = play(team, self, self._observations(), rngs, condition)
+            actions = np.array([np.stack(turn.actions, axis=1, dtype=np.float32) for turn in turns])
+            states = [rng.bit_generator.state for rng in rngs], _global_states()
+        return Rehearsal(actions, hashlib.sha256(repr(states).encode()).digest())
+
+    def advance(self, actions: Sequence[Array]) -> Outcome:
+        self._step += 1
+        ended = self._step >= self._lengths
+        rewards = np.zeros((len(ended), len(actions)))
+        return Outcome(self._observations(), rewards, np.zeros_like(ended), ended)
+
+    def _observations(self) -> list[Array]:
+        rows = self._starts + np.minimum(self._step, self._lengths - 1)
+        return list(self._recording.observations[rows].swapaxes(0, 1))
+
+
+@contextlib.contextmanager
+def global_dice(seed: int | str) -> Iterator[None]:
+    """Seed Python's, numpy's and torch's global dice, and put them back afterwards.
+
+    A team should use the generator that it is given, but other libraries' models do not.
+    """
+    key = streams.hashed("global", seed) % 2**32
+    with contextlib.ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(key)
+        np.random.seed(key)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(key)
+        yield
+
+
+def _global_states() -> list[object]:
+    torch = sys.modules.get("torch")
+    _, key, *position = np.random.get_state()  # noqa: NPY002
+    torch_state = torch and torch.get_rng_state().numpy().tobytes()
+    return [random.getstate(), np.asarray(key).tobytes(), position, torch_state]
