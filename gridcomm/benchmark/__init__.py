@@ -1,1 +1,4 @@
-"""The suite, submissions, results and the leaderboard."""
+"""The benchmark: its suite, submissions, results and leaderboard.
+
+Nothing is imported here, so that a seat's process, which runs `seat.py`, starts quickly.
+"""

@@ -1,0 +1,103 @@
+"""The program that a seat's process runs: it holds one Agent at a time and answers requests.
+
+A request is a pickled (method of `Seat`, arguments, seconds allowed). A reply is plain bytes, so
+the scoring process never unpickles what a submission wrote.
+"""
+
+import faulthandler
+import inspect
+import os
+import pickle
+import queue
+import signal
+import struct
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from gridcomm.common.arrays import Array
+from gridcomm.common.extras import MissingExtraError
+from gridcomm.engine import configure
+from gridcomm.teams import TeamError, find_team, spec_of
+from gridcomm.teams.protocol import blame
+
+REPLY_HEADER = struct.Struct("<?I")
+"""Whether the request succeeded, and how many bytes follow: actions, or the cause of failure."""
+
+_GRACE_SECONDS = 10
+
+
+class Seat:
+    def __init__(self, seat: int) -> None:
+        self.seat = seat
+
+    def load(self, factory: str, several_seeds: bool) -> None:
+        try:
+            self.team = find_team(factory)
+        except TeamError as error:
+            raise TeamError(f"agent_{self.seat}: {error}") from None
+        self.keywords = inspect.signature(self.team).parameters
+        if several_seeds and "training_seed" not in self.keywords:
+            raise TeamError(
+                f"several training seeds are listed, but {factory} has no training_seed "
+                "parameter, so one team would be counted several times"
+            )
+
+    def begin(self, task: str, options: dict[str, Any], dice: int, extras: dict[str, Any]) -> None:
+        config = configure(task, **options)
+        self.layout = spec_of(config).layout
+        wanted = {name: value for name, value in extras.items() if name in self.keywords}
+        self.agent = self.team(spec_of(config), self.seat, np.random.default_rng(dice), **wanted)
+
+    def act(self, obs: Array, first: Array) -> bytes:
+        return self.layout.flatten(self.agent.act(obs, first), (len(first),)).tobytes()
+
+
+def kill_group(leader: int) -> None:
+    """End a seat's process and every process that it started."""
+    with suppress(OSError):  # it has already gone
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
+
+
+def serve(number: int) -> None:
+    # The submission gets an empty stdin, and its stdout joins stderr: neither touches the pipes.
+    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    sys.path.insert(0, str(Path.cwd()))
+    seat = Seat(number)
+    while True:
+        method, arguments, seconds = requests.get()
+        # Ends a hang that holds the GIL, if the scoring process is no longer there to do it.
+        faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
+        try:
+            with blame(f"agent_{number}"):
+                succeeded, body = True, getattr(seat, method)(*arguments) or b""
+        except TeamError as error:
+            succeeded, body = False, str(error).encode(errors="replace")
+        except MissingExtraError as error:
+            succeeded, body = False, f"agent_{number}: {error}".encode()
+        faulthandler.cancel_dump_traceback_later()
+        replies.write(REPLY_HEADER.pack(succeeded, len(body)) + body)
+        replies.flush()
+
+
+def _listen(incoming: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:
+    """Pass requests on. When they stop, the scoring process has died, and the seat follows it."""
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            requests.put(pickle.load(incoming))
+    kill_group(os.getpid())
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

@@ -1,0 +1,133 @@
+"""`gridcomm bench`."""
+
+import functools
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from gridcomm.cli import shared
+
+if TYPE_CHECKING:
+    from gridcomm.benchmark.scoring import Standing
+
+_PATH = click.Path(path_type=Path)
+_results_argument = click.argument("results", nargs=-1, required=True, type=_PATH)
+_timeout_option = click.option(
+    "--timeout",
+    type=float,
+    default=10,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time that a seat may take for one step. Starting may take 60 s, or this if longer.",
+)
+_progress = functools.partial(shared.track, description="playing")
+
+
+@click.group("bench")
+def command() -> None:
+    """Score a team on the benchmark, check a score, and build a leaderboard."""
+
+
+@command.command()
+@click.argument("name", type=_PATH)
+def new(name: Path) -> None:
+    """Write a working submission in the folder NAME."""
+    from gridcomm.benchmark.submission import new_submission
+
+    new_submission(name)
+    folder, result = shlex.quote(str(name)), shlex.quote(f"{name.resolve().name}.json")
+    click.echo(f"Wrote {name / 'submission.toml'} and {name / 'team.py'}. Score them with:")
+    click.echo(f"  gridcomm bench run {folder} --out {result}")
+
+
+@command.command()
+@click.argument("folder", type=_PATH)
+@click.option("--out", type=_PATH, required=True, metavar="FILE.json", help="The result file.")
+@click.option("--overwrite", is_flag=True, help="Start again, replacing an earlier result.")
+@_timeout_option
+def run(folder: Path, out: Path, overwrite: bool, timeout: float) -> None:
+    """Score the submission in FOLDER. Repeat the command to resume it.
+
+    This runs the submission's code with your rights. There is no sandbox.
+    """
+    from gridcomm.benchmark import runner
+    from gridcomm.benchmark.scoring import Standing
+
+    result = runner.run(
+        folder,
+        out,
+        overwrite=overwrite,
+        step_seconds=timeout,
+        progress=_progress,
+        tell=shared.stderr.print,
+    )
+    _print_scores(Standing.of(result))
+    if failed := sorted({play.task for play in result.plays if play.error}):
+        raise ValueError(
+            f"the team failed on {', '.join(failed)}, for which it scores 0. "
+            f"The other scores are in {out}"
+        )
+    click.echo(f"Wrote {out}")
+
+
+@command.command()
+@click.argument("folder", type=_PATH)
+@click.argument("result", type=_PATH)
+@_timeout_option
+def verify(folder: Path, result: Path, timeout: float) -> None:
+    """Check RESULT by playing the submission in FOLDER on fresh episodes.
+
+    This runs the submission's code with your rights. There is no sandbox.
+    """
+    from gridcomm.benchmark import verification
+
+    reasons = verification.verify(
+        folder, result, step_seconds=timeout, progress=_progress, tell=shared.stderr.print
+    )
+    if reasons:
+        raise ValueError("\n  ".join([f"{result} is not verified:", *reasons]))
+    click.echo(f"{result} is verified: the same code, no leak, and scores within sampling error.")
+
+
+@command.command()
+@_results_argument
+@click.option("--out", type=_PATH, required=True, metavar="DIR", help="Where index.html goes.")
+def board(results: tuple[Path, ...], out: Path) -> None:
+    """Write a static leaderboard of RESULTS. It runs no submitted code."""
+    from gridcomm.benchmark.board import write_board
+    from gridcomm.benchmark.scoring import read_standings
+
+    click.echo(f"Wrote {write_board(read_standings(results), out)}")
+
+
+@command.command()
+@_results_argument
+@click.option("--out", type=_PATH, required=True, metavar="FILE", help="A .csv or .json file.")
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+def export(results: tuple[Path, ...], out: Path, overwrite: bool) -> None:
+    """Write RESULTS as a CSV table, or as JSON in marl-eval's layout."""
+    from gridcomm.benchmark import export
+    from gridcomm.benchmark.scoring import read_standings
+
+    export.export(read_standings(results), out, overwrite)
+    click.echo(f"Wrote {out}")
+
+
+def _print_scores(standing: "Standing") -> None:
+    table = Table("", "score (95% interval)", "return", "verdict", box=box.SIMPLE_HEAD)
+    for task in standing.plays:
+        mean_return = standing.mean_return(task)
+        figures = ["", ""]
+        if mean_return is not None:
+            figures = [str(standing.task_score(task) or "not scored"), f"{mean_return: .3f}"]
+        table.add_row(task, *figures, standing.verdicts(task))
+    table.add_section()
+    for track in [*standing.submission.tracks, None]:
+        if score := standing.track_score(track):
+            table.add_row(f"{track} track" if track else "overall", str(score))
+    Console(markup=False, highlight=False).print(table)
