@@ -30,6 +30,7 @@ from gridcomm.teams import Team
 
 RUN_FORMAT = 1
 CONFIG_FILE, METRICS_FILE, RESUME_FILE = "config.json", "metrics.jsonl", "resume.safetensors"
+EVALUATION_FILE = "evaluation.json"
 
 _LOCK_FILE = ".lock"
 _LOG_POINTS = 100
@@ -82,33 +83,33 @@ def read_metrics(run: Path) -> list[Metrics]:
     return [json.loads(line) for line in lines if line.endswith("\n")]
 
 
-def check_same_recipe(source: object, stored: Any, recipe: Recipe) -> None:
-    """Refuse to mix two runs. A description or another device changes no run."""
-    free = {"about", "device"}
-    theirs = parse_recipe(stored, source).model_dump(exclude=free)
-    if changed := differences(theirs, recipe.model_dump(exclude=free)):
-        raise ValueError(
-            f"{source} holds another run (its {'; '.join(changed[:3])}): choose another directory"
-        )
-
-
-@contextmanager
-def _claimed(out: Path, recipe: Recipe) -> Iterator[None]:
+def check_run(out: Path, recipe: Recipe) -> None:
+    """Refuse a directory that holds anything but a run of this recipe."""
     config = out / CONFIG_FILE
     if config.exists():
         stored = files.read_json(config)
         files.check_format(config, isinstance(stored, dict) and stored.get("format"), RUN_FORMAT)
-        check_same_recipe(out, stored.get("recipe"), recipe)
+        free = {"about", "device"}  # these change no run
+        theirs = parse_recipe(stored.get("recipe"), config).model_dump(exclude=free)
+        if changed := differences(theirs, recipe.model_dump(exclude=free)):
+            raise ValueError(
+                f"{out} holds another run (its {'; '.join(changed[:3])}): choose another directory"
+            )
     elif out.exists() and not (out.is_dir() and _holds_only_leftovers(out)):
         raise ValueError(f"{out} exists and is not a run directory: choose another one")
+
+
+@contextmanager
+def _claimed(out: Path, recipe: Recipe) -> Iterator[None]:
+    check_run(out, recipe)
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(out / _LOCK_FILE).acquire(blocking=False)
     except filelock.Timeout:
         raise ValueError(f"another process is training in {out}") from None
     with lock:
-        if not config.exists():
-            files.write_json(config, _describe(recipe))
+        if not (out / CONFIG_FILE).exists():
+            files.write_json(out / CONFIG_FILE, _describe(recipe))
         yield
 
 

@@ -10,8 +10,6 @@ from rich.progress import Progress, TextColumn
 from gridcomm.cli import shared
 from gridcomm.common import checks, files
 
-_EVALUATION_FILE = "evaluation.json"
-
 
 @click.command("train")
 @click.argument("recipe")
@@ -28,7 +26,7 @@ def command(
 
     RECIPE is a name from `gridcomm list`, or a TOML file. Run the same command again to resume.
     """
-    from gridcomm.baselines import train
+    from gridcomm.baselines.run import EVALUATION_FILE, train
     from gridcomm.evaluation.evaluator import MAX_EPISODES, evaluate
 
     checks.whole("episodes", episodes, 2, MAX_EPISODES)
@@ -52,8 +50,8 @@ def command(
     shared.stderr.print(f"The trained team is in {out}")
     evaluating = functools.partial(shared.track, description="evaluating")
     report = evaluate(team, episodes=episodes, progress=evaluating)
-    if not (out / _EVALUATION_FILE).exists():
-        files.write_json(out / _EVALUATION_FILE, report.to_dict())
+    if not (out / EVALUATION_FILE).exists():
+        files.write_json(out / EVALUATION_FILE, report.to_dict())
     click.echo(report)
 
 

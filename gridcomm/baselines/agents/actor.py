@@ -30,7 +30,7 @@ class Actor:
 
     def __init__(self, network: Network, agents: int, batch: int) -> None:
         self.network = network
-        self.device = network.scale.device
+        self.device = network.encoder.bias.device
         width = network.options.hidden * network.options.recurrent
         self.memory = torch.zeros(agents, width, batch, device=self.device)
         self.last_moves = np.zeros((batch, agents, network.n_moves), np.float32)

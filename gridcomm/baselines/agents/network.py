@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from gridcomm.baselines.agents.input_code import InputCode
 from gridcomm.baselines.agents.speech import Speech
 from gridcomm.baselines.layers import GRU, MLP, RELU_GAIN, Linear, TransformerHead
 from gridcomm.common.files import Document
@@ -23,7 +23,7 @@ class AgentOptions(Document):
     recurrent: bool = False
     message_head: Literal["linear", "transformer"] = "linear"
     horizon: int = Field(default=3, ge=1, le=32)
-    scale_inputs: bool = True
+    inputs: Literal["raw", "scaled", "thermometer"] = "scaled"
 
 
 class Network(nn.Module):
@@ -35,8 +35,6 @@ class Network(nn.Module):
     talks = True
     dice_per_step = 0
     """Uniform draws that `speak` takes."""
-    scale: Tensor
-    shift: Tensor
     speech: Speech
 
     def __init__(self, layout: Layout, options: AgentOptions) -> None:
@@ -47,14 +45,14 @@ class Network(nn.Module):
         self.input_width = layout.observation_width + options.recurrent * self.n_moves
         width = options.hidden
 
-        scale, shift = self._input_scaling()
-        self.register_buffer("scale", scale, persistent=False)
-        self.register_buffer("shift", shift, persistent=False)
-        # The inbox's one-hot columns are many and mostly zero: they must not drown the frames.
-        self.encoder = Linear(stack, self.input_width, width)
+        self.code = InputCode(layout, options.inputs)
+        rest = self.input_width - layout.frames.stop
+        self.encoder = Linear(stack, self.code.width + rest, width)
         with torch.no_grad():
-            self.encoder.weight.normal_(std=RELU_GAIN / layout.frames.stop**0.5)
-            self.encoder.weight[:, :, layout.inbox] *= 0.1
+            # The inbox's one-hot columns are many and mostly zero: they must not drown the frames.
+            self.encoder.weight.normal_(std=RELU_GAIN / self.code.width**0.5)
+            inbox_end = self.code.width + layout.inbox.stop - layout.inbox.start
+            self.encoder.weight[:, :, self.code.width : inbox_end] *= 0.1
         # A bias for each seat, so that agents who share weights can still take different roles.
         self.encoder.bias = nn.Parameter(torch.zeros(layout.n_agents, width, 1))
         self.gru = GRU(stack, width) if options.recurrent else None
@@ -72,7 +70,7 @@ class Network(nn.Module):
             memory: (agents, hidden, batch), from before the first step.
             first: (steps, batch) bool, true on an episode's first observation.
         """
-        x = self.encoder(torch.addcmul(self.shift, inputs, self.scale).permute(1, 2, 0)).relu_()
+        x = self.encoder(self.code(inputs).permute(1, 2, 0)).relu_()
         if self.gru:
             memory = self.gru(x, memory, first)
             x = x + memory
@@ -90,13 +88,3 @@ class Network(nn.Module):
         if self.options.message_head == "transformer":
             return TransformerHead(self.stack, width, speech.parts, speech.values_each)
         return Linear(self.stack, width, speech.width)
-
-    def _input_scaling(self) -> tuple[Tensor, Tensor]:
-        """Map each number of a frame from its bounds to [-1, 1]."""
-        scale, shift = np.ones(self.input_width), np.zeros(self.input_width)
-        if self.options.scale_inputs:
-            space, frames = self.layout.observation_space(), self.layout.frames
-            low, high = space.low[frames], space.high[frames]
-            scale[frames] = 2 / np.maximum(high - low, 1)
-            shift[frames] = -scale[frames] * (high + low) / 2
-        return torch.from_numpy(scale).float(), torch.from_numpy(shift).float()

@@ -1,0 +1,24 @@
+"""`gridcomm sweep`."""
+
+from pathlib import Path
+
+import click
+
+from gridcomm.cli import shared
+
+
+@click.command("sweep")
+@click.argument("file", type=Path)
+@click.option("--out", required=True, type=Path, metavar="DIR", help="For the runs and the table.")
+@click.option("--jobs", type=int, help="Local processes. Default: one for each core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+def command(file: Path, out: Path, jobs: int | None, scheduler: str | None) -> None:
+    """Train and evaluate the grid of recipes and seeds in FILE.
+
+    Run the same command again to go on: what is done is skipped.
+    """
+    from gridcomm.baselines.sweeps import sweep
+
+    sweep(file, out, jobs=jobs, scheduler=scheduler, on_progress=shared.stderr.print)
+    click.echo((out / "table.md").read_text(encoding="utf-8"), nl=False)
+    shared.stderr.print(f"The table, the curves and results.json are in {out}")
