@@ -1,6 +1,6 @@
 """Where a team plays: what the evaluator needs from a game, and that for gridcomm's tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,6 +21,8 @@ class Outcome(NamedTuple):
     """(batch, n_agents)."""
     success: Array
     ended: Array
+    metrics: Mapping[str, Array] = {}
+    """The world's own measures, each (batch,). An episode keeps those of its last step."""
 
 
 class Arena(Protocol):
@@ -28,6 +30,8 @@ class Arena(Protocol):
     channel: Channel | None
     max_steps: int
     has_success: bool
+    plays_on: bool
+    """Whether an episode that has ended can be played further."""
     episode_bytes: int
     """The memory that one episode of a batch takes."""
 
@@ -35,13 +39,14 @@ class Arena(Protocol):
         """Start these episodes of a seed's sequence, and return each seat's observations."""
 
     def advance(self, actions: Sequence[Array]) -> Outcome:
-        """Play each seat's flat (batch, A) actions. Episodes that have ended play on."""
+        """Play each seat's flat (batch, A) actions."""
 
 
 class TaskArena:
     """A registered task. `env` holds the batch in play."""
 
     env: BatchEnv
+    plays_on = True
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -59,4 +64,6 @@ class TaskArena:
 
     def advance(self, actions: Sequence[Array]) -> Outcome:
         obs, rewards, terminated, truncated = self.env.advance(np.stack(actions, axis=1))
-        return Outcome(list(obs.swapaxes(0, 1)), rewards, terminated, terminated | truncated)
+        metrics = getattr(self.env.world, "metrics", dict)()
+        ended = terminated | truncated
+        return Outcome(list(obs.swapaxes(0, 1)), rewards, terminated, ended, metrics)

@@ -59,7 +59,7 @@ class Donors:
         return inboxes
 
     def replay(self, inboxes: Array, step: int) -> Array:
-        rows = self._steps[step]
+        rows = self._steps[min(step, len(self._steps) - 1)]  # a game's donors may end early
         if self._one_hot:
             rows = np.unpackbits(rows, axis=1, count=inboxes[0].size)
         return rows.reshape(inboxes.shape)

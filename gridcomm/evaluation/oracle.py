@@ -1,17 +1,17 @@
 """The all-seeing reference. It reads the state, so it is no team."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import Episodes, play_episodes
 from gridcomm.teams import Agent, Spec
+from gridcomm.teams.walking import match, walk_to
 from gridcomm.worlds.grid import ForcedRules
-from gridcomm.worlds.grid_kernels import DOWN, LEFT, RIGHT, STAY, UP
 
 
 def play_oracle(arena: TaskArena, episodes: int, seed: int) -> Episodes:
@@ -25,22 +25,22 @@ def play_oracle(arena: TaskArena, episodes: int, seed: int) -> Episodes:
 
 
 class GridOracle:
-    def __init__(self, env: BatchEnv, seat: int) -> None:
-        self.env, self.seat = env, seat
-        agents, goals = env.world.agents, env.world.goals
-        if isinstance(env.config.rules, ForcedRules):
-            self.target = goals[:, seat].copy()
-        else:
-            distances = np.abs(agents[:, :, None] - goals[:, None]).sum(-1)
-            mine = [linear_sum_assignment(d.astype(float) ** 16)[1][seat] for d in distances]
-            self.target = goals[np.arange(len(goals)), mine]
+    """Walks straight to its goal. Without slip, no team can finish in fewer steps."""
+
+    def __init__(self, env: BatchEnv, chosen: Array, seat: int) -> None:
+        self.world, self.layout, self.chosen, self.seat = env.world, env.layout, chosen, seat
 
     def act(self, obs: Array, first: Array) -> Any:
-        dx, dy = (self.target - self.env.world.agents[:, self.seat]).T
-        return self.env.layout.pack(
-            np.select([dx < 0, dx > 0, dy < 0, dy > 0], [LEFT, RIGHT, UP, DOWN], STAY)
-        )
+        at = self.world.agents[:, self.seat]
+        return self.layout.pack(walk_to(at, self.world.goals, self.chosen))
+
+
+_matchings: WeakKeyDictionary[BatchEnv, Array] = WeakKeyDictionary()
 
 
 def grid_oracle(env: BatchEnv, seat: int) -> Agent:
-    return GridOracle(env, seat)
+    if isinstance(env.config.rules, ForcedRules):
+        return GridOracle(env, np.full(env.num_envs, seat), seat)
+    if seat == 0:  # seats are made in order, and one matching serves them all
+        _matchings[env] = match(env.world.agents, env.world.goals)
+    return GridOracle(env, _matchings[env][:, seat], seat)

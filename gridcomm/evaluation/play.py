@@ -1,7 +1,8 @@
 """The one loop in which teams play. Evaluation, recording and watching all go through it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from gridcomm.teams.protocol import blame
 EVALUATION_DOMAIN = "evaluation"
 _DONOR_DOMAIN = "donor"
 _MAX_BATCH = 2500
-_BATCH_BYTES = 256 * 2**20
+BATCH_BYTES = 256 * 2**20
 
 
 class Turn(NamedTuple):
@@ -41,6 +42,7 @@ class Episodes:
     success: Array | None
     returns: Array
     steps: Array
+    metrics: dict[str, Array] = field(default_factory=dict)
 
 
 def play(
@@ -53,7 +55,7 @@ def play(
 ) -> Iterator[Turn]:
     """Let fresh Agents play the batch that `arena.start` returned `obs` for, each row to its end.
 
-    With `to_the_limit`, every row plays `max_steps` steps, whatever happens.
+    With `to_the_limit`, every row plays `max_steps` steps, or as far as the arena can go.
     """
     agents = []
     for seat, (spec, rng) in enumerate(zip(arena.specs, rngs, strict=True)):
@@ -74,8 +76,8 @@ def play(
         obs = outcome.obs
         if not to_the_limit:
             active = active & ~outcome.ended
-            if not active.any():
-                return
+        if not active.any() or (outcome.ended.all() and not arena.plays_on):
+            return
 
 
 def play_episodes(
@@ -86,6 +88,7 @@ def play_episodes(
     success = np.zeros(episodes, np.bool_)
     returns = np.zeros(episodes)
     steps = np.zeros(episodes, np.int64)
+    metrics: dict[str, Array] = defaultdict(lambda: np.zeros(episodes))
     rngs = seat_rngs(arena, seed)
     for batch in batches(arena, episodes):
         rows = slice(batch.start, batch.stop)
@@ -95,7 +98,9 @@ def play_episodes(
             success[rows] |= turn.outcome.success & turn.active
             returns[rows] += turn.outcome.rewards.mean(axis=1) * turn.active
             steps[rows] += turn.active
-    return Episodes(success if arena.has_success else None, returns, steps)
+            for name, values in turn.outcome.metrics.items():
+                np.copyto(metrics[name][rows], values, where=turn.active)
+    return Episodes(success if arena.has_success else None, returns, steps, dict(metrics))
 
 
 def seat_rngs(arena: Arena, seed: int | str) -> list[np.random.Generator]:
@@ -107,12 +112,12 @@ def batches(arena: Arena, episodes: int) -> list[range]:
     each = arena.episode_bytes
     if arena.channel:
         each += arena.max_steps * Donors.step_bytes(arena.channel, len(arena.specs))
-    if each > 4 * _BATCH_BYTES:
+    if each > 4 * BATCH_BYTES:
         raise ValueError(
             f"one episode's messages would take {each // 2**20:,} MiB to evaluate, past the limit "
-            f"of {4 * _BATCH_BYTES // 2**20:,} MiB: lower max_steps, n_agents or the message length"
+            f"of {4 * BATCH_BYTES // 2**20:,} MiB: lower max_steps, n_agents or the message length"
         )
-    size = max(1, min(_MAX_BATCH, _BATCH_BYTES // each))
+    size = max(1, min(_MAX_BATCH, BATCH_BYTES // each))
     return [range(start, min(start + size, episodes)) for start in range(0, episodes, size)]
 
 

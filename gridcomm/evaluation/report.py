@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rich import box
@@ -26,6 +26,8 @@ class Score:
     return_ci: tuple[float, float]
     steps: float
     steps_on_success: float | None
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The world's own measures at the end of an episode, such as Spread's coverage."""
 
     @classmethod
     def of(cls, played: Episodes) -> "Score":
@@ -39,6 +41,7 @@ class Score:
             steps_on_success=None
             if won is None or not won.any()
             else float(played.steps[won].mean()),
+            metrics={name: float(values.mean()) for name, values in played.metrics.items()},
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -49,11 +52,13 @@ class Score:
             "return_ci": list(self.return_ci),
             "steps": self.steps,
             "steps_on_success": self.steps_on_success,
+            "metrics": dict(self.metrics),
         }
 
     def cells(self) -> list[str]:
         low, high = self.return_ci
         cells = [f"{self.mean_return:.3f} ± {(high - low) / 2:.3f}", f"{self.steps:.1f}"]
+        cells += [f"{value:.3f}" for value in self.metrics.values()]
         if self.success_ci is None:
             return cells
         return [f"{self.success:.2%}", "{:.2%} – {:.2%}".format(*self.success_ci), *cells]
@@ -104,8 +109,9 @@ class Report:
 
     def __str__(self) -> str:
         table = Table("", box=box.SIMPLE_HEAD, show_edge=False)
-        has_success = self.conditions["normal"].success is not None
-        for heading in ["success", "95% interval"] * has_success + ["return", "steps"]:
+        normal = self.conditions["normal"]
+        headings = ["success", "95% interval"] * (normal.success is not None)
+        for heading in [*headings, "return", "steps", *normal.metrics]:
             table.add_column(heading, justify="right")
         for name, score in self.conditions.items():
             table.add_row(name, *score.cells())
@@ -117,7 +123,9 @@ class Report:
         if self.silent_ceiling is not None:
             table.add_row("silent ceiling", f"{self.silent_ceiling:.2%}")
         text = io.StringIO()
-        Console(file=text, width=120, color_system=None, force_jupyter=False).print(table)
+        Console(file=text, width=200, color_system=None, force_jupyter=False, markup=False).print(
+            table
+        )
         rows = "\n".join(line.rstrip() for line in text.getvalue().splitlines())
         words = textwrap.fill(f"verdict: {self.verdict or 'none'}. {self.in_words()}", 80)
         return f"{self.title}\n{self.episodes:,} episodes, seed {self.seed}\n\n{rows}\n\n{words}"

@@ -9,6 +9,8 @@ from gridcomm.common.arrays import Array
 
 TEST_LEVEL = 0.999
 _ROUNDING = 1e-9
+# With fewer episodes that differ, even gains in all of them are likelier than 0.1% by chance.
+_FEWEST_DIFFERENCES = 10
 
 
 class Effect(NamedTuple):
@@ -45,7 +47,10 @@ def paired_effect(returns: Array, baseline: Array) -> Effect:
     """By how much `returns` beat `baseline`, on the same episodes."""
     gains = returns - baseline
     mean, margin = float(gains.mean()), _margin(gains, TEST_LEVEL)
-    return Effect(mean, mean - margin, mean + margin)
+    low, high = mean - margin, mean + margin
+    if (abs(gains) > _ROUNDING).sum() < _FEWEST_DIFFERENCES:
+        low, high = min(low, 0.0), max(high, 0.0)
+    return Effect(mean, low, high)
 
 
 def _margin(values: Array, level: float) -> float:

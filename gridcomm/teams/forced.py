@@ -1,5 +1,6 @@
 """Scripts for Forced, where each agent sees only the next agent's goal."""
 
+import functools
 import math
 from typing import Any
 
@@ -10,10 +11,10 @@ from gridcomm.common.arrays import Array
 from gridcomm.common.jit import kernel
 from gridcomm.teams.alphabet import Alphabet, carries
 from gridcomm.teams.protocol import Agent, Spec
-from gridcomm.teams.walking import toward
-from gridcomm.worlds.grid_kernels import DOWN, LEFT, RIGHT, STAY, UP
+from gridcomm.teams.walking import toward, walk_to
 
 _CODE_ROWS = 251
+_SURE = 1 - 1e-6
 
 
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
@@ -58,6 +59,7 @@ class TourSearcher:
         return self.layout.pack(moves)
 
 
+@functools.lru_cache(maxsize=2)
 def tour(size: int) -> Array:
     """Every cell once, each beside the last, in a loop. An odd size needs one diagonal step."""
     cells = [(0, y) for y in reversed(range(size))]
@@ -104,32 +106,41 @@ class GoalTeller:
             math.ceil(math.log(1e-2) / math.log(channel.drop)) if channel.drop else 1,
         )
         self.must_meet = channel.range is not None and channel.range < math.sqrt(2) * self.size
-        self.steps: Any = 0
-        self.votes: Any = 0
-        self.met: Any = False
-        self.told: Any = 0
+        self.centre = (self.size - 1) // 2
+        self.steps = np.zeros(0, np.int64)
+
+    def allocate(self, batch: int) -> None:
+        self.steps, self.told = np.zeros((2, batch), np.int64)
+        self.votes = np.zeros((batch, 2, self.size), np.int32)
+        self.median = np.zeros((batch, 2), np.int64)
+        self.sure, self.met = np.zeros((2, batch, 2), np.bool_)
 
     def act(self, obs: Array, first: Array) -> Any:
+        if not len(self.steps):
+            self.allocate(len(obs))
         self.steps = np.where(first, 0, self.steps + 1)
+        self.told = np.where(first, 0, self.told + 1)
+        self.votes[first] = self.sure[first] = self.met[first] = 0
+        self.median[first] = self.centre
         received, messages = self.layout.read(obs)
-        self.votes = np.where(first[:, None, None], 0, self.votes + np.zeros((1, 2, self.size)))
-        _count_votes(
-            received[:, self.speaker],
+        _weigh(
+            (received[:, self.speaker] & ~self.sure.all(axis=1)).nonzero()[0],
             self.alphabet.read(messages[:, self.speaker]),
             self.steps - 1 - self.channel.delay,
             self.code,
+            self.alphabet.evidence,
             self.votes,
+            self.median,
+            self.sure,
         )
-        belief = self.votes * self.alphabet.evidence
-        self.told = np.where(first, 0, self.told + 1)
+        target = self.median.copy()
         if self.must_meet:
             # Range is mutual: whoever I hear has been hearing me since that message left.
-            self.met = (self.met | received[:, [self.speaker, self.listener]]) & ~first[:, None]
+            self.met |= received[:, [self.speaker, self.listener]]
             in_touch = self.met.all(axis=1)
             self.told = np.where(in_touch, np.maximum(self.told, 1 + self.channel.delay), 0)
-            belief[self.told < self.steps_to_tell] = 0  # which leads to the centre
-        moves = np.zeros(len(obs), np.int64)
-        _approach(obs[:, :2].astype(np.int64), np.exp(belief - belief.max(2, keepdims=True)), moves)
+            target[self.told < self.steps_to_tell] = self.centre
+        moves = walk_to(obs[:, :2], target[:, None], np.zeros(len(obs)))
 
         symbol = self.steps[:, None] * self.channel.length + np.arange(self.channel.length)
         told_goal = np.take_along_axis(obs[:, 2:4].astype(np.int64), symbol % 2, axis=1)
@@ -153,29 +164,32 @@ def _code(alphabet: Alphabet, size: int, lossy: bool) -> Array:
 
 
 @kernel
-def _count_votes(received: Array, heard: Array, sent_on: Array, code: Array, votes: Array) -> None:
-    """Count, for each x and each y, the symbols heard that spell it."""
-    batch, length = heard.shape
-    for row in range(batch):
-        for index in range(length if received[row] else 0):
+def _weigh(
+    rows: Array,
+    heard: Array,
+    sent_on: Array,
+    code: Array,
+    evidence: float,
+    votes: Array,
+    median: Array,
+    sure: Array,
+) -> None:
+    """Count, for each x and each y, the symbols heard that spell it; then apply Bayes' rule."""
+    length, size = heard.shape[1], code.shape[1]
+    for row in rows:
+        for index in range(length):
             symbol = sent_on[row] * length + index
-            spelling = symbol // 2 % len(code)
-            for value in range(code.shape[1]):
-                votes[row, symbol % 2, value] += code[spelling, value] == heard[row, index]
-
-
-@kernel
-def _approach(positions: Array, odds: Array, moves: Array) -> None:
-    """Take the move most likely to lead nearer, given (batch, 2, size) odds for x and for y."""
-    for row in range(len(moves)):
-        best, moves[row] = 0.5 + 1e-9, STAY
+            spelling = code[symbol // 2 % len(code)]
+            for value in range(size):
+                votes[row, symbol % 2, value] += spelling[value] == heard[row, index]
         for axis in range(2):
-            before = after = total = 0.0
-            for value in range(odds.shape[2]):
-                total += odds[row, axis, value]
-                before += odds[row, axis, value] * (value < positions[row, axis])
-                after += odds[row, axis, value] * (value > positions[row, axis])
-            if before / total > best:
-                best, moves[row] = before / total, UP if axis else LEFT
-            if after / total > best:
-                best, moves[row] = after / total, DOWN if axis else RIGHT
+            its, best, total = votes[row, axis], -math.inf, 0.0
+            for value in range(size):
+                best = max(best, its[value] * evidence)
+            for value in range(size):
+                total += math.exp(its[value] * evidence - best)
+            value, below = 0, math.exp(its[0] * evidence - best)
+            while 2 * below < total:
+                value += 1
+                below += math.exp(its[value] * evidence - best)
+            median[row, axis], sure[row, axis] = value, 1 / total > _SURE

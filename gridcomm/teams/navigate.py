@@ -4,28 +4,43 @@ import math
 
 import numpy as np
 
+from gridcomm.channel import Channel
 from gridcomm.teams.alphabet import carries
+from gridcomm.teams.looker import Looker
 from gridcomm.teams.protocol import Agent, Spec
 from gridcomm.teams.scouts import Reporter, Scout
 from gridcomm.teams.senses import Senses
 from gridcomm.teams.sweeper import Matcher, Sweeper
+from gridcomm.teams.sweeps import one_lane
+
+_LARGEST_LOOKED_OVER = 20
 
 
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    return Matcher(spec, seat) if _sees_all(spec) else Sweeper(spec, seat)
+    config, senses = spec.config, Senses(spec)
+    if _sees_all(spec):
+        return Matcher(spec, seat)
+    small = config.size <= _LARGEST_LOOKED_OVER and one_lane(config.size, config.sight)
+    if small and senses.blind and not senses.absolute:
+        return Looker(spec, seat)
+    return Sweeper(spec, seat)
 
 
 def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    """Scout where news travels fast, report where it is free, and otherwise keep quiet."""
+    """Scout where news travels fast, report where it is cheap, and otherwise keep quiet."""
     config, channel = spec.config, spec.config.channel
     if channel is None or not carries(channel, config.max_steps):
         return silent(spec, seat, rng)
     if _sees_all(spec) or Senses(spec).fallible:  # nothing to tell, or nothing sure to tell
         return silent(spec, seat, rng)
     scout = Scout(spec, seat, channel)
-    if _scouting_pays(scout):
+    if _scouting_pays(scout, channel):
         return scout
-    return silent(spec, seat, rng) if channel.cost else Reporter(spec, seat, channel)
+    reporter = Reporter(spec, seat, channel)
+    cheap = reporter.packet_price * config.n_agents <= len(reporter.sweep.path) / 15
+    # A Looker is done before it would know where it is, and so before it could name a cell.
+    quiet = silent(spec, seat, rng)
+    return reporter if cheap and not isinstance(quiet, Looker) else quiet
 
 
 def _sees_all(spec: Spec) -> bool:
@@ -36,5 +51,11 @@ def _spans_grid(distance: float | None, size: int) -> bool:
     return distance is None or distance >= math.sqrt(2) * (size - 1)
 
 
-def _scouting_pays(scout: Scout) -> bool:
-    return True
+def _scouting_pays(scout: Scout, channel: Channel) -> bool:
+    """Rules of thumb, from trials against `Reporter`: the longer the search, the more to gain."""
+    size, n, search = scout.config.size, scout.config.n_agents, len(scout.sweep.path)
+    if scout.senses.blind and (scout.ranks_unlocated or search * n < 200):
+        return False  # finding a wall takes most of the time
+    if channel.cost and (scout.packets.arrival < 1 or scout.packet_price * n > search / 75):
+        return False
+    return _spans_grid(channel.range, size) and scout.packets.latency <= max(1, search * n / 40)

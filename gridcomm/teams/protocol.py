@@ -65,13 +65,11 @@ def blame(who: str) -> Iterator[None]:
         yield
     except (TeamError, MissingExtraError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # an exit would pass for a run with nothing to say
         place = traceback.extract_tb(error.__traceback__)[-1]
-        if (
-            isinstance(error, ValueError)
-            and Path(__file__).parents[1] in Path(place.filename).parents
-        ):
+        ours = Path(__file__).parents[1] in Path(place.filename).parents
+        if ours and isinstance(error, ValueError):
             raise TeamError(f"{who}: {error}") from error
-        raise TeamError(
-            f"{who} raised {type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
-        ) from error
+        theirs = not (ours or place.filename.startswith("<frozen") or "pkgutil" in place.filename)
+        where = f" ({place.filename}, line {place.lineno})" if theirs else ""
+        raise TeamError(f"{who} raised {type(error).__name__}: {error}{where}") from error

@@ -8,12 +8,12 @@ import numpy as np
 from gridcomm.channel import Channel
 from gridcomm.common.arrays import Array
 from gridcomm.common.jit import kernel
+from gridcomm.teams.exploring import best_look, mark_seen
 from gridcomm.teams.packets import Packets
 from gridcomm.teams.protocol import Spec
 from gridcomm.teams.sweeper import Sweeper, follow, walk_to_match
 from gridcomm.teams.sweeps import widths
-from gridcomm.teams.walking import offset_of
-from gridcomm.worlds.grid_kernels import DOWN, LEFT, RIGHT, STAY, STEP_REWARD, UP
+from gridcomm.worlds.grid_kernels import STAY, STEP_REWARD
 
 _LARGEST_MAPPED = 40
 _DISCOUNT = 0.85
@@ -48,7 +48,8 @@ class Reporter(Sweeper):
         located = self.senses.located[:, None]
         goals = np.where(located[..., None], self.cell(self.found), self.senses.goals)
         moves = self.walk(goals, np.where(located, self.found > 0, self.senses.counts == 1))
-        return self.layout.pack(moves, *self.packets.speak(self.next_goal(), self.steps))
+        due = self.untold.any(axis=1) | (self.packet_price == 0)
+        return self.layout.pack(moves, *self.packets.speak(self.next_goal() * due, self.steps))
 
     def gather(self, obs: Array, first: Array) -> Array:
         """Add the goals seen and heard to `found`, and return the packets heard."""
@@ -118,7 +119,7 @@ class Scout(Reporter):
             positions[:, self.seat] = self.code(at) * located
             _mark(positions, self.view, self.unseen)
             searching = (located & ~complete).nonzero()[0]
-            team = (self.seat, at, agents, goals)
+            team = (self.seat, at, agents)
             _explore(searching, team, self.view, self.unseen, self._worth, self.moves)
         else:
             self.progress[first] = self.seat // 2 * len(self.sweep.path) // n
@@ -126,7 +127,7 @@ class Scout(Reporter):
         self.moves[complete] = walk_to_match(
             at[complete], agents[complete], goals[complete], self.seat
         )
-        self.senses.look_closer(self.corner, self.moves, complete)
+        self.senses.look_closer(self.corner, self.steps, self.moves, complete)
 
         due = located & (self.untold.any(axis=1) | (self.steps % self.pause == 0))
         packet = (self.position * self.codes + self.next_goal()) * due
@@ -152,47 +153,28 @@ def _follow(path: Array, at: Array, located: Array, progress: Array, moves: Arra
 
 
 @kernel
-def _mark(positions: Array, view: Array, unseen: Array) -> None:
-    size = unseen.shape[1]
-    for row in range(len(positions)):
-        for code in positions[row]:
-            at_x, at_y = divmod(code - 1, size)
-            for x in range(
-                max(at_x - len(view) + 1, 0), min(at_x + len(view), size if code else 0)
-            ):
-                half = view[abs(x - at_x)]
-                unseen[row, x, max(at_y - half, 0) : at_y + half + 1] = False
-
-
-@kernel
 def _explore(
     rows: Array, team: tuple, view: Array, unseen: Array, worth: Array, moves: Array
 ) -> None:
-    """Set out on the walk, of those with one turn at most, that sees the most the soonest."""
-    seat, at, agents, goals = team
-    size = len(worth)
+    seat, at, agents = team
     for row in rows:
-        _appraise(seat, at[row], agents[row], goals[row], unseen[row], worth)
-        best, moves[row] = 0.0, STAY
-        for move in (UP, DOWN, LEFT, RIGHT):
-            dx, dy = offset_of(move)
-            x, y, gain, weight = at[row, 0] + dx, at[row, 1] + dy, 0.0, 1.0
-            while 0 <= x < size and 0 <= y < size:
-                gain += weight * _revealed(worth, view, x, y, dx, dy)
-                weight *= _DISCOUNT
-                left = _straight_on(worth, view, x, y, dy, -dx)
-                total = gain + weight * max(left, _straight_on(worth, view, x, y, -dy, dx))
-                if total > best:
-                    best, moves[row] = total, move
-                x, y = x + dx, y + dy
-        if best == 0:  # a report was lost, so look everywhere again
+        _appraise(seat, at[row], agents[row], unseen[row], worth)
+        moves[row] = best_look(worth, view, at[row, 0], at[row, 1], _DISCOUNT)
+        if moves[row] == STAY:  # a report was lost, so look everywhere again
             unseen[row] = True
 
 
 @kernel
-def _appraise(
-    seat: int, at: Array, agents: Array, goals: Array, unseen: Array, worth: Array
-) -> None:
+def _mark(positions: Array, view: Array, unseen: Array) -> None:
+    for row in range(len(positions)):
+        for code in positions[row]:
+            if code:
+                x, y = divmod(code - 1, unseen.shape[1])
+                mark_seen(unseen[row], view, x, y)
+
+
+@kernel
+def _appraise(seat: int, at: Array, agents: Array, unseen: Array, worth: Array) -> None:
     """An unseen cell is worth less if a teammate is nearer to it."""
     for x in range(len(worth)):
         for y in range(len(worth)):
@@ -202,25 +184,3 @@ def _appraise(
                 theirs = abs(x - agents[other, 0]) + abs(y - agents[other, 1])
                 if other != seat and theirs < mine + (other < seat):
                     worth[x, y] = _TEAMMATES_CELL
-
-
-@kernel
-def _straight_on(worth: Array, view: Array, x: int, y: int, dx: int, dy: int) -> float:
-    gain, weight = 0.0, 1.0
-    while 0 <= x + dx < len(worth) and 0 <= y + dy < len(worth):
-        x, y = x + dx, y + dy
-        gain += weight * _revealed(worth, view, x, y, dx, dy)
-        weight *= _DISCOUNT
-    return gain
-
-
-@kernel
-def _revealed(worth: Array, view: Array, x: int, y: int, dx: int, dy: int) -> float:
-    """The worth of the cells that a step of (dx, dy) onto (x, y) brings into sight."""
-    total = 0.0
-    for side in range(1 - len(view), len(view)):
-        ahead = view[abs(side)]
-        cell_x, cell_y = x + ahead * dx + side * dy, y + ahead * dy + side * dx
-        if 0 <= cell_x < len(worth) and 0 <= cell_y < len(worth):
-            total += worth[cell_x, cell_y]
-    return total

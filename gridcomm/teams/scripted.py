@@ -5,22 +5,30 @@ from typing import Any
 import numpy as np
 
 from gridcomm.common.arrays import Array
+from gridcomm.engine import Config
 from gridcomm.teams.protocol import Agent, Spec
 
 
 class RandomAgent:
-    def __init__(self, spec: Spec, rng: np.random.Generator) -> None:
-        self.layout, self.rng = spec.layout, rng
+    def __init__(self, spec: Spec, rng: np.random.Generator, talks: bool = True) -> None:
+        self.layout, self.rng, self.talks = spec.layout, rng, talks
 
     def act(self, obs: Array, first: Array) -> Any:
         low, high, whole = self.layout.action_low, self.layout.action_high, self.layout.action_whole
         drawn = self.rng.uniform(low, high + whole, (len(obs), len(low)))
+        if not self.talks:
+            drawn[:, self.layout.moves.width :] = 0
         return self.layout.unflatten(np.where(whole, np.floor(drawn), drawn))
 
 
 def random(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
     """Uniform moves and messages."""
     return RandomAgent(spec, rng)
+
+
+def quiet_random(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
+    """Uniform moves, and no message to pay for."""
+    return RandomAgent(spec, rng, talks=False)
 
 
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
@@ -34,6 +42,8 @@ def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
 
 
 def _script(spec: Spec, name: str) -> Any:
+    if not isinstance(spec.config, Config):
+        raise ValueError(f"the {name!r} script plays gridcomm's own tasks only")
     script = spec.config.task.hook(name)
     if script is None:
         raise ValueError(f"{spec.config.task.id} has no {name!r} script")

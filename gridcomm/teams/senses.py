@@ -18,6 +18,7 @@ class Senses:
         offsets: (batch, goal, 4, 2): where each goal may be, from the agent. An unsigned
             sighting leaves up to four places.
         counts: (batch, goal): how many of those are still possible; 0 for a goal not seen.
+        moved: (batch, 2): how far the last move is thought to have gone.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -31,6 +32,7 @@ class Senses:
         self.bounds = np.zeros((batch, 2, 2), np.int64)
         self.offsets = np.zeros((batch, n, 4, 2), np.int64)
         self.counts = np.zeros((batch, n), np.int64)
+        self.moved = np.zeros((batch, 2), np.int64)
         self._readings = np.zeros((batch, n, 2), np.int64)
         self._slipped = np.zeros(batch)
 
@@ -66,17 +68,20 @@ class Senses:
             self.bounds,
             self.offsets,
             self.counts,
+            self.moved,
             self._readings,
             self._slipped,
         )
 
-    def look_closer(self, corner: Array, moves: Array, busy: Array) -> None:
+    def look_closer(self, corner: Array, steps: Array, moves: Array, busy: Array) -> None:
         """Unless `busy`, replace `moves` by ones that place a doubtful goal, or else the agent.
 
         An agent learns where it is by walking against the walls of `corner`.
         """
         if self.blind:
-            _look_closer(self.bounds, self.offsets, self.counts, corner, busy, moves)
+            # Under slip nothing shows that a place lies past a wall, so try each in turn.
+            turns = steps // 3 * (self.config.slip > 0)
+            _look_closer(self.bounds, self.offsets, self.counts, corner, turns, busy, moves)
 
 
 @kernel
@@ -92,6 +97,7 @@ def _update(
     all_bounds: Array,
     offsets: Array,
     counts: Array,
+    moved: Array,
     before: Array,
     slipped: Array,
 ) -> None:
@@ -111,11 +117,16 @@ def _update(
             if slipped[row] < 1:
                 dx, dy = offset_of(moves[row])
             slipped[row] %= 1
+            meant_x, meant_y = dx, dy
             for goal in range(0 if unsigned or absolute else len(count)):
                 if count[goal] and (now[goal, 0] or now[goal, 1]):  # a landmark knows better
                     dx = offsets[row, goal, 0, 0] - now[goal, 0]
                     dy = offsets[row, goal, 0, 1] - now[goal, 1]
-            _shift(bounds, dx, dy, size)
+            if dx or dy:
+                _shift(bounds, dx, dy, size)
+            else:  # it may be pushing at a wall that it took to be farther off
+                _shift(bounds, meant_x, meant_y, size)
+        moved[row, 0], moved[row, 1] = dx, dy
 
         for goal in range(len(count)):
             places = offsets[row, goal]
@@ -133,14 +144,15 @@ def _update(
                     count[goal] = _sift(places, count[goal], x, y, unsigned, sight_squared)
                 if seen and not count[goal]:
                     count[goal] = _sight(places, x, y, unsigned)
+                if unsigned and not slip:
+                    count[goal] = _on_grid(places, count[goal], bounds, size)
             elif seen and bounds[0, 0] == bounds[0, 1] and bounds[1, 0] == bounds[1, 1]:
                 count[goal] = _sight(places, x - bounds[0, 0], y - bounds[1, 0], False)
             before[row, goal, 0], before[row, goal, 1] = x, y
-            for axis in range(2 if count[goal] == 1 and not slip else 0):  # goals lie on the grid
-                bounds[axis, 0] = min(max(bounds[axis, 0], -places[0, axis]), bounds[axis, 1])
-                bounds[axis, 1] = max(
-                    min(bounds[axis, 1], size - 1 - places[0, axis]), bounds[axis, 0]
-                )
+            for axis in range(2 if blind and count[goal] == 1 else 0):  # goals lie on the grid
+                least, most = max(-places[0, axis], 0), size - 1 - max(places[0, axis], 0)
+                for end in range(2):
+                    bounds[axis, end] = max(min(max(bounds[axis, end], least), most), 0)
 
 
 @kernel
@@ -201,8 +213,26 @@ def _sift(places: Array, count: int, x: int, y: int, unsigned: bool, sight_squar
 
 
 @kernel
+def _on_grid(places: Array, count: int, bounds: Array, size: int) -> int:
+    """Keep the offsets that may lie on the grid, and count them."""
+    kept = 0
+    for place in range(count):
+        dx, dy = places[place, 0], places[place, 1]
+        if -bounds[0, 1] <= dx < size - bounds[0, 0] and -bounds[1, 1] <= dy < size - bounds[1, 0]:
+            places[kept, 0], places[kept, 1] = dx, dy
+            kept += 1
+    return kept
+
+
+@kernel
 def _look_closer(
-    bounds: Array, offsets: Array, counts: Array, corner: Array, busy: Array, moves: Array
+    bounds: Array,
+    offsets: Array,
+    counts: Array,
+    corner: Array,
+    turns: Array,
+    busy: Array,
+    moves: Array,
 ) -> None:
     for row in range(len(moves)):
         if busy[row]:
@@ -215,4 +245,5 @@ def _look_closer(
             )
         for goal in range(counts.shape[1]):
             if counts[row, goal] > 1:
-                moves[row] = toward(offsets[row, goal, 0, 0], offsets[row, goal, 0, 1])
+                place = offsets[row, goal, turns[row] % counts[row, goal]]
+                moves[row] = toward(place[0], place[1])

@@ -67,6 +67,7 @@ class Sweeper:
             missing = ~known & (self.progress >= len(self.sweep.path))[:, None]
             goals, known = goals * ~missing[..., None], known | missing
         trust_part = (self.steps < self.round_steps) | (not senses.absolute)
+        trust_part &= (senses.counts < 2).all(axis=1)
         _walk(
             self.sweep,
             self.seat // 2,
@@ -81,7 +82,7 @@ class Sweeper:
             self.chosen,
             self.moves,
         )
-        senses.look_closer(self.corner, self.moves, self.chosen >= 0)
+        senses.look_closer(self.corner, self.steps, self.moves, self.chosen >= 0)
         return self.moves
 
 

@@ -10,9 +10,10 @@ from gridcomm.common import streams
 from gridcomm.common.arrays import Array
 from gridcomm.common.jit import kernel
 
-_CELL_VISITS = 60_000_000
-_MOST_TRIALS = 60_000
+_CELL_VISITS = 150_000_000
+_MOST_TRIALS = 120_000
 _LARGEST_ANNEALED = 40
+_HEAT = 0.08
 
 
 class Sweep(NamedTuple):
@@ -149,7 +150,7 @@ def _cost(turns: Array, work: tuple) -> tuple[float, int]:
             # A goal here is the back agent's if the other goal ranks lower.
             lower = (below[its] + (below[its - 1] if its else 0)) / (2 * size**2)
             total += (1 - lower) * from_front**2 + lower * from_back**2
-    return math.sqrt(total) / size, missed
+    return math.sqrt(total) / size + 0.01 * length, missed  # and no idle loops
 
 
 @kernel
@@ -170,7 +171,7 @@ def _anneal(turns: Array, best: Array, trials: int, work: tuple) -> None:
         time, missed = _cost(turns, work) if inside else (math.inf, 0)
         progress = trial / trials
         cost = time + missed * scale * (1 + 4 * progress) / size**2
-        if cost - now < 0.04 * scale * (1 - progress) * streams.uniform(key, 5 * trial + 4):
+        if cost - now < _HEAT * scale * (1 - progress) * streams.uniform(key, 5 * trial + 4):
             now = cost
             if time < least and not missed:
                 least = time

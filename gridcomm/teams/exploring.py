@@ -1,0 +1,58 @@
+"""Where to look next, given a square map of what each unseen cell is worth.
+
+`view` holds, for each distance along one axis, how far sight reaches along the other.
+"""
+
+from gridcomm.common.arrays import Array
+from gridcomm.common.jit import kernel
+from gridcomm.teams.walking import offset_of
+from gridcomm.worlds.grid_kernels import DOWN, LEFT, RIGHT, STAY, UP
+
+
+@kernel
+def mark_seen(unseen: Array, view: Array, at_x: int, at_y: int) -> None:
+    for x in range(max(at_x - len(view) + 1, 0), min(at_x + len(view), len(unseen))):
+        half = view[abs(x - at_x)]
+        unseen[x, max(at_y - half, 0) : at_y + half + 1] = False
+
+
+@kernel
+def best_look(worth: Array, view: Array, at_x: int, at_y: int, discount: float) -> int:
+    """Set out on the walk, of those with one turn at most, that sees the most the soonest."""
+    best, best_move = 0.0, STAY
+    for move in (UP, DOWN, LEFT, RIGHT):
+        dx, dy = offset_of(move)
+        x, y, gain, weight = at_x + dx, at_y + dy, 0.0, 1.0
+        while 0 <= x < len(worth) and 0 <= y < len(worth):
+            gain += weight * _revealed(worth, view, x, y, dx, dy)
+            weight *= discount
+            left = _straight_on(worth, view, x, y, dy, -dx, discount)
+            right = _straight_on(worth, view, x, y, -dy, dx, discount)
+            if gain + weight * max(left, right) > best:
+                best, best_move = gain + weight * max(left, right), move
+            x, y = x + dx, y + dy
+    return best_move
+
+
+@kernel
+def _straight_on(
+    worth: Array, view: Array, x: int, y: int, dx: int, dy: int, discount: float
+) -> float:
+    gain, weight = 0.0, 1.0
+    while 0 <= x + dx < len(worth) and 0 <= y + dy < len(worth):
+        x, y = x + dx, y + dy
+        gain += weight * _revealed(worth, view, x, y, dx, dy)
+        weight *= discount
+    return gain
+
+
+@kernel
+def _revealed(worth: Array, view: Array, x: int, y: int, dx: int, dy: int) -> float:
+    """The worth of the cells that a step of (dx, dy) onto (x, y) brings into sight."""
+    total = 0.0
+    for side in range(1 - len(view), len(view)):
+        ahead = view[abs(side)]
+        cell_x, cell_y = x + ahead * dx + side * dy, y + ahead * dy + side * dx
+        if 0 <= cell_x < len(worth) and 0 <= cell_y < len(worth):
+            total += worth[cell_x, cell_y]
+    return total

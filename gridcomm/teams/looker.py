@@ -1,0 +1,79 @@
+"""Covering the goals without messages or a position, on a grid hardly wider than the view."""
+
+from typing import Any
+
+import numpy as np
+
+from gridcomm.common.arrays import Array
+from gridcomm.common.jit import kernel
+from gridcomm.teams.exploring import best_look, mark_seen
+from gridcomm.teams.protocol import Spec
+from gridcomm.teams.sweeper import Sweeper
+from gridcomm.teams.sweeps import widths
+
+_DISCOUNT = 0.6
+
+
+class Looker(Sweeper):
+    """Look for every goal before spending steps on finding a wall; sweep only if that fails.
+
+    Its map is centred on its start, and twice as wide as the grid.
+    """
+
+    def __init__(self, spec: Spec, seat: int) -> None:
+        super().__init__(spec, seat)
+        self.view = widths(self.config.size, self.config.sight)
+
+    def allocate(self, batch: int) -> None:
+        super().allocate(batch)
+        side = 2 * self.config.size - 1
+        self.unseen = np.zeros((batch, side, side), np.bool_)
+        self.on_map = np.zeros((batch, 2), np.int64)
+        self._worth = np.zeros((side, side))
+
+    def act(self, obs: Array, first: Array) -> Any:
+        self.observe(obs, first)
+        senses, size = self.senses, self.config.size
+        moves = self.walk(senses.goals, senses.counts == 1)
+        self.unseen[first] = True
+        self.on_map = np.where(first[:, None], size - 1, self.on_map + senses.moved)
+        looking = (self.steps < 2 * size) & (self.chosen < 0) & (senses.counts < 2).all(axis=1)
+        _look(
+            looking.nonzero()[0],
+            self.on_map,
+            senses.bounds,
+            self.view,
+            self.unseen,
+            self._worth,
+            moves,
+        )
+        return self.layout.pack(moves)
+
+
+@kernel
+def _look(
+    rows: Array,
+    on_map: Array,
+    bounds: Array,
+    view: Array,
+    unseen: Array,
+    worth: Array,
+    moves: Array,
+) -> None:
+    size = (len(worth) + 1) // 2
+    for row in rows:
+        at_x, at_y = on_map[row, 0], on_map[row, 1]
+        mark_seen(unseen[row], view, at_x, at_y)
+        for x in range(len(worth)):
+            ways = _ways_onto_grid(bounds[row, 0], x - at_x, size)
+            for y in range(len(worth)):
+                worth[x, y] = (
+                    unseen[row, x, y] * ways * _ways_onto_grid(bounds[row, 1], y - at_y, size)
+                )
+        moves[row] = best_look(worth, view, at_x, at_y, _DISCOUNT) or moves[row]
+
+
+@kernel
+def _ways_onto_grid(span: Array, offset: int, size: int) -> int:
+    """From how many of the coordinates in `span` does `offset` stay on the grid?"""
+    return max(min(span[1], size - 1 - offset) - max(span[0], -offset) + 1, 0)
