@@ -97,7 +97,7 @@ _spread = register_task(
     Task(
         "Spread-v0",
         SpreadRules,
-        {"channel": _one_real_for_each_teammate(SpreadRules())},
+        {"channel": _one_real_for_each_teammate},
         _SPREAD_HOOKS,
     )
 )
