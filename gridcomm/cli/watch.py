@@ -16,6 +16,7 @@ from gridcomm.common import checks, files
 from gridcomm.engine import Config
 from gridcomm.rendering import FPS, Renderer, Scene, palette
 from gridcomm.rendering.gif import gif_bytes
+from gridcomm.rendering.scene import ending
 from gridcomm.teams import Team
 
 
@@ -82,13 +83,12 @@ def _scenes(team: Team, config: Config, episodes: int, seed: int) -> Iterator[Sc
 
     arena = TaskArena(config)
     rngs = seat_rngs(arena, seed)
-    timed_out = "out of time" if arena.has_success else "the end"
     for episode in range(episodes):
         obs = arena.start(range(episode, episode + 1), seed, EVALUATION_DOMAIN)
         yield Scene.of(arena.env)
         for turn in play(team, arena, obs, rngs):
-            ending = "success" if turn.outcome.success[0] else timed_out
-            yield Scene.of(arena.env, note=ending if turn.outcome.ended[0] else "")
+            success = turn.outcome.success[0] if arena.has_success else None
+            yield Scene.of(arena.env, note=ending(success) if turn.outcome.ended[0] else "")
 
 
 def _play_in_window(scenes: Iterable[Scene], fps: float) -> None:

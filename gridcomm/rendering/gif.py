@@ -3,12 +3,16 @@
 import io
 from collections.abc import Iterable
 
+import numpy as np
+
 from gridcomm.common.extras import needs
+from gridcomm.rendering import palette
 from gridcomm.rendering.renderer import FPS, Renderer
 from gridcomm.rendering.scene import Scene
 
 MAX_FRAMES = 2000  # Pillow holds them all, at 0.4 MiB each
 _HOLD_MS = 1000
+_SAMPLES = 6
 
 
 def gif_bytes(scenes: Iterable[Scene], fps: float = FPS) -> bytes:
@@ -24,8 +28,13 @@ def gif_bytes(scenes: Iterable[Scene], fps: float = FPS) -> bytes:
                 f"a GIF holds at most {MAX_FRAMES:,} frames: play fewer or shorter episodes"
             )
     renderer = Renderer("rgb_array")
+    # One palette for all frames: with one each, flat areas flicker and the file is larger.
+    samples = [renderer.draw(scene) for scene in kept[:: len(kept) // _SAMPLES + 1]]
+    colours = Image.fromarray(np.vstack(samples)).quantize(256 - len(palette.ALL))
+    named = bytes.fromhex("".join(palette.ALL).replace("#", ""))
+    colours.putpalette([*named, *(colours.getpalette() or [])])
     first, *rest = (
-        Image.fromarray(renderer.draw(scene)).quantize(128, Image.Quantize.MAXCOVERAGE)
+        Image.fromarray(renderer.draw(scene)).quantize(palette=colours, dither=Image.Dither.NONE)
         for scene in kept
     )
     durations = [max(1000 / fps, _HOLD_MS if scene.note else 0) for scene in kept]

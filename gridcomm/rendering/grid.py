@@ -1,5 +1,6 @@
 """The painter of the grid tasks."""
 
+import functools
 import math
 from collections import defaultdict
 from typing import TYPE_CHECKING
@@ -59,7 +60,7 @@ class GridPainter:
         if self.vision_range is not None:
             for x, y in scene.agents:
                 dx, dy = (np.clip(at, cells, cells + block - 1) - at for at in (x, y))
-                marks[dx**2 + dy[:, None] ** 2 <= self.vision_range**2] = ":"
+                marks[np.sqrt(dx**2 + dy[:, None] ** 2) <= self.vision_range] = ":"
         goals = _by_cell(scene.goals // block)
         for (x, y), together in goals.items():
             marks[y, x] = f"g{_name(together)}"
@@ -80,11 +81,12 @@ class GridPainter:
         return scene.agents[agent] + _outline(self.vision_range, self.size)
 
 
+@functools.lru_cache
 def _outline(radius: float, most: int) -> Array:
-    """The corners of the cells within `radius` of (0, 0), and at most `most` rows from it."""
+    """The corners of the cells within `radius` of (0, 0), and at most `most` along an axis."""
     rows = min(int(radius), most)
     dy = np.arange(-rows, rows + 1)
-    reach = np.floor(np.sqrt(radius**2 - dy**2)) + 0.5
+    reach = (np.sqrt(dy[:, None] ** 2 + np.arange(rows + 1) ** 2) <= radius).sum(axis=1) - 0.5
     right = np.stack([reach.repeat(2), (dy[:, None] + [-0.5, 0.5]).ravel()], axis=1)
     return np.concatenate([right, -right])
 

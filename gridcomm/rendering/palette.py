@@ -11,6 +11,8 @@ INK, FAINT, FAILED = "#1f2430", "#667085", "#b54708"
 _AGENTS = ("#d62839", "#f783bf", "#f08c00", "#862e9c", "#8d5524", "#f2c230", "#a61e4d", "#b197fc")
 _GOALS = ("#1c64d8", "#2b9a48", "#0c8599", "#364fc7", "#5c940d", "#495057", "#087f5b", "#1864ab")
 
+ALL = (PAGE, FLOOR, RULE, INK, FAINT, FAILED, *_AGENTS, *_GOALS)
+
 
 def agent_colour(index: int) -> Colour:
     return _AGENTS[index % len(_AGENTS)]

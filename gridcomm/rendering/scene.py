@@ -58,10 +58,8 @@ class Scene:
     def of(cls, env: BatchEnv, row: int = 0, note: str = "") -> "Scene":
         """A copy of one row of a batch, as it is now."""
         row = checks.whole("row", row, 0, env.num_envs - 1)
-        try:
-            env.state()
-        except ValueError:
-            raise ValueError("call reset() before render()") from None
+        if not env.started:
+            raise ValueError("call reset() before render()")
         step = int(env.steps[row])
         fates = payloads = None
         if env.medium:
@@ -112,6 +110,13 @@ class Scene:
 
     def _status(self, fate: int, age: int) -> str:
         return "in flight" if fate == Fate.DELIVERED and age < self.delay else _STATUS[Fate(fate)]
+
+
+def ending(success: bool | None) -> str:
+    """The note on an episode's last scene. `success` is None where a task has none."""
+    if success is None:
+        return "the end"
+    return "success" if success else "out of time"
 
 
 class View(NamedTuple):

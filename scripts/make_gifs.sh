@@ -1,0 +1,14 @@
+#!/bin/sh
+# Redraw the GIFs of the README and the task pages. Run it from the root of the repository.
+set -eu
+
+gif() {
+    name=$1
+    shift
+    gridcomm watch "$@" --out "docs/media/$name.gif" --force
+}
+
+gif hero talker --task Forced-v0 --set channel.length=2 --set channel.vocab=10 --episodes 3
+gif forced talker --task Forced-v0 --set n_agents=3 --set channel.drop=0.3 --episodes 1
+gif navigate talker --task Navigate-v0 --episodes 2
+gif paper silent --task Paper-10x10-v0 --episodes 1
