@@ -1,4 +1,4 @@
-"""An arena for somebody else's PettingZoo game: a batch is a list of copies of it."""
+"""An arena for somebody else's PettingZoo game."""
 
 import copy
 import dataclasses
@@ -22,7 +22,7 @@ from gridcomm.worlds.base import MAX_STEPS
 
 Game: TypeAlias = pettingzoo.ParallelEnv | Callable[[], pettingzoo.ParallelEnv]
 
-_MOST_COPIES = 64
+_MOST_GAMES = 64
 _UNSTATED_STEPS = 10_000
 
 
@@ -50,7 +50,9 @@ class GameConfig:
 class GameArena:
     """A seat that is not in play sees zeros and is paid nothing; its action is ignored.
 
-    A finished game cannot play on, so its row keeps its last observations.
+    A finished game cannot play on, so its row keeps its last observations. A function that
+    makes games fills a batch with them. A game itself plays one episode at a time: copies of
+    many games silently lose what was set after they were built.
     """
 
     plays_on = False
@@ -58,7 +60,7 @@ class GameArena:
     def __init__(self, game: Game, max_steps: int | None = None) -> None:
         self._game = game
         self._envs: list[ChannelWrapper] = []
-        env = self._add_copy()
+        env = self._add_game()
         self.max_steps = (
             _UNSTATED_STEPS
             if max_steps is None
@@ -73,7 +75,7 @@ class GameArena:
             for its in map(copy.deepcopy, env.layouts.values())
         ]
         widest = max(row_bytes(spec.layout) for spec in self.specs)
-        self.episode_bytes = max(widest, BATCH_BYTES // _MOST_COPIES)
+        self.episode_bytes = max(widest, BATCH_BYTES // (_MOST_GAMES if callable(game) else 1))
         # One episode at random shows whether the game reports `is_success`.
         self.has_success = self._must_end = False
         for _ in play(
@@ -85,7 +87,7 @@ class GameArena:
     def start(self, episodes: range, seed: int, domain: str) -> list[Array]:
         batch = len(episodes)
         while len(self._envs) < batch:
-            self._add_copy()
+            self._add_game()
         self._obs = [
             np.zeros((batch, spec.layout.observation_width), np.float32) for spec in self.specs
         ]
@@ -130,17 +132,9 @@ class GameArena:
             shown = agent in obs and (self._ended[row] or agent in self._envs[row].agents)
             seat_obs[row] = obs[agent] if shown else 0
 
-    def _add_copy(self) -> ChannelWrapper:
-        if isinstance(self._game, pettingzoo.ParallelEnv):
-            try:
-                env = copy.deepcopy(self._game)
-            except Exception as error:
-                raise ValueError(
-                    f"the game cannot be copied ({error}): pass a function that makes it instead"
-                ) from error
-        else:
-            with blame("making the game"):
-                env = self._game() if callable(self._game) else self._game
+    def _add_game(self) -> ChannelWrapper:
+        with blame("making the game"):
+            env = self._game() if callable(self._game) else self._game
         env = env if isinstance(env, ChannelWrapper) else with_channel(env, None)
         if any(env.unwrapped is other.unwrapped for other in self._envs):
             raise ValueError("the function must make a new game on each call")

@@ -40,12 +40,13 @@ class TourSearcher:
         self.tour = tour(size)
         self.place = np.zeros((size, size), np.int64)
         self.place[self.tour[:, 0], self.tour[:, 1]] = np.arange(size**2)
-        # A slower walk lets an agent that slipped catch up.
-        pace = 1 - min(spec.config.slip, 0.5)
-        guesses = (np.arange(spec.config.max_steps + 2 * size + 1) * pace).astype(np.int64)
+        # A slower walk lets an agent catch up: after a slip, and on any lap but the first.
+        lap = size**2 + 2 * size
+        ticks = np.arange(spec.config.max_steps + 2 * size + 1) * (1 - min(spec.config.slip, 0.5))
+        guesses = np.minimum(ticks, (ticks + lap) / 2).astype(np.int64)
         # The gaps around the ring of agents must sum to zero. Those of agents 2, 3, … turn over
         # like an odometer, once agents 0 and 1 have been all the way round.
-        laps, others = guesses // (size**2 + 2 * size), []
+        laps, others = guesses // lap, []
         for _ in range(spec.config.n_agents - 2):
             laps, digit = np.divmod(laps, size**2 - 1)
             others.append(digit + 1)
@@ -66,8 +67,9 @@ def tour(size: int) -> Array:
     for y in range(size - 2 * (size % 2)):
         cells += [(x, y) for x in range(1, size)[:: -1 if y % 2 else 1]]
     if size % 2:
-        for x in reversed(range(1, size)):
-            cells += [(x, y) for y in (size - 2, size - 1)[:: -1 if x % 2 else 1]]
+        cells += [(size - 1, size - 2), (size - 1, size - 1)]
+        for x in reversed(range(1, size - 1)):  # a zigzag, in which the lost step is soon made up
+            cells += [(x, y) for y in (size - 2, size - 1)[:: 1 if x % 2 else -1]]
     return np.array(cells)
 
 

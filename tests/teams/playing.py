@@ -1,0 +1,11 @@
+from gridcomm.engine import configure
+from gridcomm.evaluation.arena import TaskArena
+from gridcomm.evaluation.play import play_episodes
+from gridcomm.teams import find_team
+
+WIDE = {"length": 8, "vocab": 8}
+
+
+def played(team, task, episodes=200, condition="normal", **options):
+    arena = TaskArena(configure(task, **options))
+    return play_episodes(find_team(team), arena, episodes, 5, condition)

@@ -1,0 +1,62 @@
+"""A small game that is not ours."""
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+
+class Riddle(ParallelEnv):
+    """`knower` sees a number and leaves after step 2; `guesser` must play it on step 4.
+
+    `late` is in play from step 1 to the end.
+    """
+
+    metadata = {"name": "riddle", "render_modes": []}  # noqa: RUF012
+    render_mode = None
+
+    def __init__(self, actions=None, observations=None, steps=4):
+        self.possible_agents = ["knower", "guesser", "late"]
+        self.agents, self.last_step = [], steps
+        self.actions = actions or spaces.Discrete(3)
+        self.observations = observations or spaces.Box(0, 2, (1,), np.float64)
+
+    def observation_space(self, agent):
+        return self.observations
+
+    def action_space(self, agent):
+        return self.actions
+
+    def reset(self, seed=None, options=None):
+        self.secret = np.random.default_rng(seed).integers(3)
+        self.agents, self.steps, self.taken = ["knower", "guesser"], 0, None
+        return self.observe(), {agent: {} for agent in self.agents}
+
+    def step(self, actions):
+        assert set(actions) == set(self.agents)
+        assert all(self.actions.contains(action) for action in actions.values())
+        self.steps, self.taken = self.steps + 1, actions
+        self.agents = self.agents + ["late"] * (self.steps == 1)
+        over = self.steps == self.last_step
+        won = bool(over and np.all(actions["guesser"] == self.secret))
+        obs = self.observe()
+        done = {agent: over or (agent == "knower" and self.steps == 2) for agent in obs}
+        self.agents = [agent for agent in obs if not done[agent]]
+        infos = {agent: {"is_success": won} for agent in obs}
+        return obs, dict.fromkeys(obs, 3.0 * won), done, dict.fromkeys(obs, False), infos
+
+    def observe(self):
+        return {
+            agent: np.array([self.secret * (agent == "knower")], float) for agent in self.agents
+        }
+
+
+class Player:
+    """Says what it sees, and plays what `knower` last said."""
+
+    def __init__(self, spec, seat, rng):
+        self.layout, self.guess = spec.layout, 0
+
+    def act(self, obs, first):
+        received, messages = self.layout.read(obs)
+        self.guess = np.where(received[:, 0], messages[:, 0, 0], self.guess)
+        return self.layout.pack(self.guess, obs[:, :1])
