@@ -41,9 +41,9 @@ class MLP(nn.ModuleList):
 class GRU(nn.Module):
     """Cho et al.'s gated recurrent unit, in the form that `torch.nn.GRU` uses."""
 
-    def __init__(self, stack: int, width: int) -> None:
+    def __init__(self, stack: int, inputs: int, width: int) -> None:
         super().__init__()
-        self.from_input = Linear(stack, width, 3 * width)
+        self.from_input = Linear(stack, inputs, 3 * width)
         self.from_memory = Linear(stack, width, 3 * width)
         with torch.no_grad():  # units start with memories of 2 to about 50 steps
             self.from_input.bias[:, width : 2 * width, 0] = torch.linspace(0, 4, width)
@@ -52,15 +52,16 @@ class GRU(nn.Module):
         """The memory after each step.
 
         Args:
-            x: (agents, width, steps × batch), step by step.
+            x: (agents, inputs, steps × batch), step by step.
             memory: (agents, width, batch), from before the first step.
             first: (steps, batch) bool. The memory is cleared before these steps.
         """
         width, batch = memory.shape[1:]
         states = []
-        for step, kept in zip(x.split(batch, dim=2), (~first).to(x.dtype), strict=True):
+        gates, new = self.from_input(x).split(2 * width, dim=1)
+        steps = zip(gates.split(batch, 2), new.split(batch, 2), (~first).to(x.dtype), strict=True)
+        for gates_in, new_in, kept in steps:
             memory = memory * kept
-            gates_in, new_in = self.from_input(step).split(2 * width, dim=1)
             gates_memory, new_memory = self.from_memory(memory).split(2 * width, dim=1)
             reset, update = (gates_in + gates_memory).sigmoid_().split(width, dim=1)
             new = torch.addcmul(new_in, reset, new_memory).tanh_()

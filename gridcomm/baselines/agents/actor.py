@@ -10,6 +10,9 @@ from gridcomm.baselines.agents.network import Network
 from gridcomm.baselines.agents.sampling import choose
 from gridcomm.common.arrays import Array
 
+_STEP = np.array([(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)], np.float32)
+_ONE_HOT = np.eye(len(_STEP), dtype=np.float32)
+
 
 class Decision(NamedTuple):
     """One step. Tensors are (agents, ..., batch), and arrays (batch, agents, ...)."""
@@ -26,20 +29,33 @@ class Decision(NamedTuple):
 
 
 class Actor:
-    """Keeps the memory and the last moves of `agents` seats in `batch` episodes."""
+    """Keeps what `agents` seats remember in `batch` episodes on a grid of `size`.
 
-    def __init__(self, network: Network, agents: int, batch: int) -> None:
-        self.network = network
+    The odometer starts at the centre and follows the agent's own moves, stopping at the walls. So
+    it is right along an axis once the agent has walked far enough along it.
+    """
+
+    def __init__(self, network: Network, agents: int, batch: int, size: int) -> None:
+        self.network, self.size = network, size
         self.device = network.encoder.bias.device
-        width = network.options.hidden * network.options.recurrent
-        self.memory = torch.zeros(agents, width, batch, device=self.device)
+        self.memory = torch.zeros(agents, network.options.gru, batch, device=self.device)
         self.last_moves = np.zeros((batch, agents, network.n_moves), np.float32)
-        self._one_hot = np.eye(network.n_moves, dtype=np.float32)
+        self.odometer = np.full((batch, agents, 2), size // 2, np.float32)
+
+    def recalled(self, first: Array) -> list[Array]:
+        """The inputs that follow the observation. Rows that start an episode forget first."""
+        parts = []
+        if self.network.options.gru:
+            self.last_moves[first] = 0
+            parts.append(self.last_moves)
+        if self.network.options.odometer:
+            self.odometer[first] = self.size // 2
+            parts.append(self.odometer)
+        return parts
 
     def inputs(self, obs: Array, first: Array) -> Array:
-        if not self.network.options.recurrent:
-            return obs
-        return np.concatenate([obs, self.last_moves * ~first[:, None, None]], axis=2)
+        recalled = self.recalled(first)
+        return np.concatenate([obs, *recalled], axis=2) if recalled else obs
 
     def encode(self, inputs: Array, first: Array) -> tuple[Tensor, Tensor]:
         return self.network.encode(self.tensor(inputs), self.memory, self.tensor(first[None]))
@@ -53,8 +69,12 @@ class Actor:
         actions = np.empty((batch, agents, network.layout.action_width))
         moves = choose(network.move_head(features).cpu().numpy()[:, None], rng)
         actions[..., :1] = moves
-        if network.options.recurrent:
-            self.last_moves = self._one_hot[moves[..., 0]]
+        if network.options.gru:
+            self.last_moves = _ONE_HOT.take(moves[..., 0], axis=0)
+        if network.options.odometer:
+            self.odometer = (self.odometer + _STEP.take(moves[..., 0], axis=0)).clip(
+                0, self.size - 1
+            )
         dice = utterance = None
         if network.talks:
             if network.dice_per_step and rng is not None:

@@ -7,14 +7,14 @@ from torch import Tensor, nn
 
 from gridcomm.baselines.agents.network import AgentOptions, Network
 from gridcomm.baselines.layers import MLP, Linear
-from gridcomm.engine import Layout
+from gridcomm.engine import Config
 
 
 class Intention(Network):
     """The features are the paper's latent state z. The move comes straight from them."""
 
-    def __init__(self, layout: Layout, options: AgentOptions) -> None:
-        super().__init__(layout, options)
+    def __init__(self, config: Config, options: AgentOptions) -> None:
+        super().__init__(config, options)
         stack, width = self.stack, options.hidden
         self.dice_per_step = options.horizon
         # W[z ⊕ embed(a)] is a linear map of z plus a learned vector for each move.

@@ -10,17 +10,19 @@ from gridcomm.baselines.agents.input_code import InputCode
 from gridcomm.baselines.agents.speech import Speech
 from gridcomm.baselines.layers import GRU, MLP, RELU_GAIN, Linear, TransformerHead
 from gridcomm.common.files import Document
-from gridcomm.engine import Layout
+from gridcomm.engine import Config
+from gridcomm.engine.batch import layout_of
 
 
 class AgentOptions(Document):
-    """A recipe's `[agent]` table. The defaults are those of Hill et al., Table 6."""
+    """A recipe's `[agent]` table. The default sizes are those of Hill et al., Table 6."""
 
     kind: str = "ldc"
     hidden: int = Field(default=64, ge=1, le=1024)
     layers: int = Field(default=2, ge=1, le=8)
     shared: bool = False
-    recurrent: bool = False
+    gru: int = Field(default=0, ge=0, le=1024)
+    odometer: bool = False
     message_head: Literal["linear", "transformer"] = "linear"
     horizon: int = Field(default=3, ge=1, le=32)
     inputs: Literal["raw", "scaled", "thermometer"] = "scaled"
@@ -29,7 +31,8 @@ class AgentOptions(Document):
 class Network(nn.Module):
     """A whole team's networks, stacked. Each agent's outputs depend on its own inputs alone.
 
-    An agent's inputs are its observation and, if it is recurrent, its own last move, one-hot.
+    An agent's inputs are its observation; with a GRU, its own last move, one-hot; and with an
+    odometer, the (x, y) that it reckons from its own moves.
     """
 
     talks = True
@@ -37,25 +40,31 @@ class Network(nn.Module):
     """Uniform draws that `speak` takes."""
     speech: Speech
 
-    def __init__(self, layout: Layout, options: AgentOptions) -> None:
+    def __init__(self, config: Config, options: AgentOptions) -> None:
         super().__init__()
-        self.layout, self.options = layout, options
+        self.layout = layout = layout_of(config)
+        self.options, width = options, options.hidden
         self.stack = stack = 1 if options.shared else layout.n_agents
         self.n_moves = len(layout.moves.names)
-        self.input_width = layout.observation_width + options.recurrent * self.n_moves
-        width = options.hidden
 
-        self.code = InputCode(layout, options.inputs)
-        rest = self.input_width - layout.frames.stop
-        self.encoder = Linear(stack, self.code.width + rest, width)
+        bounds = [(column.low, column.high) for column in layout.frame_columns] * layout.frame_stack
+        odometer = [(0, config.size - 1)] * 2 if options.odometer else []
+        self.code = InputCode(bounds + odometer, options.inputs)
+        inbox = layout.observation_width - len(bounds)
+        one_hots = inbox + bool(options.gru) * self.n_moves
+        self._input_parts = [len(bounds), one_hots, len(odometer)]
+        self.input_width = sum(self._input_parts)
+
+        self.encoder = Linear(stack, self.code.width + one_hots, width)
+        self.inbox_weights = slice(self.code.width, self.code.width + inbox)
         with torch.no_grad():
-            # The inbox's one-hot columns are many and mostly zero: they must not drown the frames.
+            # The inbox's columns are many and at first mean nothing: they must not drown the rest.
             self.encoder.weight.normal_(std=RELU_GAIN / self.code.width**0.5)
-            inbox_end = self.code.width + layout.inbox.stop - layout.inbox.start
-            self.encoder.weight[:, :, self.code.width : inbox_end] *= 0.1
+            self.encoder.weight[:, :, self.inbox_weights] *= 0.1
         # A bias for each seat, so that agents who share weights can still take different roles.
         self.encoder.bias = nn.Parameter(torch.zeros(layout.n_agents, width, 1))
-        self.gru = GRU(stack, width) if options.recurrent else None
+        self.gru = GRU(stack, width, options.gru) if options.gru else None
+        self.from_memory = Linear(stack, options.gru, width) if options.gru else None
         self.body = MLP(stack, *[width] * options.layers)
         self.move_head = Linear(stack, width, self.n_moves, gain=0.01)
         self.value_head = Linear(stack, width, 1, gain=0.1)
@@ -63,17 +72,22 @@ class Network(nn.Module):
             self.speech = Speech(layout, stack)
 
     def encode(self, inputs: Tensor, memory: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the features and the memory after each step, both (agents, hidden, samples).
+        """Return the features (agents, hidden, samples), and the memory after each step.
 
         Args:
             inputs: (samples, agents, input_width), where samples = steps × batch, step by step.
-            memory: (agents, hidden, batch), from before the first step.
+            memory: (agents, gru, batch), from before the first step.
             first: (steps, batch) bool, true on an episode's first observation.
         """
-        x = self.encoder(self.code(inputs).permute(1, 2, 0)).relu_()
-        if self.gru:
+        if self.options.inputs != "raw" or self.options.odometer:
+            numbers, one_hots, odometer = inputs.split(self._input_parts, dim=2)
+            if self.options.odometer:
+                numbers = torch.cat([numbers, odometer], dim=2)
+            inputs = torch.cat([self.code(numbers), one_hots], dim=2)
+        x = self.encoder(inputs.permute(1, 2, 0)).relu_()
+        if self.gru and self.from_memory:
             memory = self.gru(x, memory, first)
-            x = x + memory
+            x = self.from_memory(memory).add_(x)
         return self.body(x), memory
 
     def speak(self, features: Tensor, dice: Tensor | None) -> Tensor:

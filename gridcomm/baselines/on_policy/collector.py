@@ -29,7 +29,7 @@ class Rollout:
     truncated: Tensor  # (T, B) bool
     rewards: Tensor  # (n, T, B)
     actions: Tensor  # (n, A, T, B)
-    memory: Tensor  # (n, hidden or 0, T, B), from before each step
+    memory: Tensor  # (n, gru, T, B), from before each step
     features: Tensor  # (n, hidden, T + 1, B)
     dice: Tensor | None  # (n, dice_per_step, T, B)
     utterances: Tensor | None  # (n, speech.width, T, B)
@@ -42,7 +42,7 @@ class Collector:
     def __init__(self, config: Config, network: Network, num_envs: int, seed: int) -> None:
         self.env = BatchEnv(config, num_envs, "next_step")
         self.obs, _ = self.env.reset(seed, domain=TRAINING_DOMAIN)
-        self.actor = Actor(network, self.env.n_agents, num_envs)
+        self.actor = Actor(network, self.env.n_agents, num_envs, config.size)
         self.first = np.ones(num_envs, np.bool_)
         self.ended = np.zeros(num_envs, np.bool_)
         self.returns = np.zeros(num_envs)

@@ -16,19 +16,22 @@ from gridcomm.baselines.snapshot import live_tensors, put_back
 from gridcomm.common import streams
 from gridcomm.engine.batch import MAX_BATCH_BYTES, layout_of
 
-_COUNTERS = ("steps", "episodes", "iterations", "size")
+_COUNTERS = ("steps", "episodes", "iterations", "size", "lately_won", "lately_ended")
 
 
 class OnPolicyLearner:
-    def __init__(self, recipe: OnPolicyRecipe) -> None:
+    def __init__(self, recipe: OnPolicyRecipe, schedule_scale: float = 1.0) -> None:
         _check_memory(recipe)
-        self.recipe, self.training = recipe, recipe.training
+        self.recipe, self.training, self.schedule_scale = recipe, recipe.training, schedule_scale
         self.objective = Objective(recipe).to(recipe.device)
         self.parameters = list(self.objective.parameters())
-        self.optimizers = make_optimizers(self.training.optimizer, self.parameters)
-        self.steps = self.episodes = self.iterations = 0
+        self.optimizers = make_optimizers(
+            self.training.optimizer, self.parameters, self.training.weight_decay
+        )
+        self.steps = self.episodes = self.iterations = self.lately_won = self.lately_ended = 0
         self.size = recipe.aids.curriculum_from
         """The grid's size under a curriculum, and otherwise 0."""
+        self._final_size = recipe.config().size
         self.collector = self._new_collector()
         self._logged: dict[str, list[float]] = defaultdict(list)
 
@@ -50,7 +53,10 @@ class OnPolicyLearner:
         self._update(rollout)
         self.iterations += 1
         self.steps += int(rollout.real.sum())
-        self.episodes += int((rollout.terminated | rollout.truncated).sum())
+        won, timed_out = int(rollout.terminated.sum()), int(rollout.truncated.sum())
+        self.episodes += won + timed_out
+        if self.size:
+            self._follow_curriculum(won, timed_out)
 
     def metrics(self) -> dict[str, float]:
         """Episodes are those that ended in training, so `return` includes any shaping."""
@@ -63,9 +69,6 @@ class OnPolicyLearner:
             metrics |= {name: total / count for name, total in zip(names, sums, strict=True)}
         if self.size:
             metrics["size"] = self.size
-            self._follow_curriculum(
-                metrics.get("success", 0) if count >= self.training.num_envs else 0
-            )
         return {"episodes": self.episodes, **metrics}
 
     def weights(self) -> Tensors:
@@ -79,7 +82,7 @@ class OnPolicyLearner:
             env=collector.env,
             collector=collector,
             memory=collector.actor.memory,
-            last_moves=collector.actor.last_moves,
+            actor=collector.actor,
             **{type(optimizer).__name__: optimizer for optimizer in self.optimizers},
         )
 
@@ -90,14 +93,15 @@ class OnPolicyLearner:
         put_back(self.state(), state)
 
     def _update(self, rollout: Rollout) -> None:
-        training, left = self.training, 1 - self.progress
-        learning_rate = max(training.learning_rate * left, training.final_learning_rate)
-        entropy_weight = max(training.entropy_weight * left, training.final_entropy_weight)
+        training, progress, scale = self.training, self.progress, self.schedule_scale
+        learning_rate = training.learning_rate * scale * (1 - progress)
+        learning_rate = max(learning_rate, training.final_learning_rate)
+        exploring = scale * max(1 - progress / training.explore_until, 0)
         targets, explained = self.objective.targets(rollout)
         width = training.num_envs // training.minibatches
         for start in [*range(0, training.num_envs, width)] * training.epochs:
             rows = slice(start, start + width)
-            loss, figures = self.objective.loss(rollout, targets, rows, entropy_weight)
+            loss, figures = self.objective.loss(rollout, targets, rows, exploring)
             if not loss.isfinite():
                 raise DivergedError("the loss is not finite")
             loss.backward(inputs=self.parameters)
@@ -113,8 +117,15 @@ class OnPolicyLearner:
             self._logged[name].append(value.item())
         self._logged["learning_rate"].append(learning_rate)
 
-    def _follow_curriculum(self, success: float) -> None:
-        start, final = self.recipe.aids.curriculum_from, self.recipe.config().size
+    def _follow_curriculum(self, won: int, timed_out: int) -> None:
+        self.lately_won += won
+        self.lately_ended += won + timed_out
+        success = 0.0
+        # With fewer episodes than this, only the quick wins would have ended yet.
+        if self.lately_ended >= 4 * self.training.num_envs:
+            success = self.lately_won / self.lately_ended
+            self.lately_won = self.lately_ended = 0
+        start, final = self.recipe.aids.curriculum_from, self._final_size
         size = aids.curriculum_size(self.size, start, final, success, self.progress)
         if size != self.size:
             self.size = size

@@ -67,9 +67,12 @@ class Objective(nn.Module):
         return Targets(advantages, returns, moves, messages), explained
 
     def loss(
-        self, rollout: Rollout, targets: Targets, rows: slice, entropy_weight: float
+        self, rollout: Rollout, targets: Targets, rows: slice, exploring: float
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The loss on these rows, whole in time, and figures to log."""
+        """The loss on these rows, whole in time, and figures to log.
+
+        `exploring` scales the two terms that keep choices open: entropy and signalling.
+        """
         network, training, weights = self.network, self.recipe.training, self.recipe.aids
 
         def samples(tensor: Tensor) -> Tensor:
@@ -91,6 +94,7 @@ class Objective(nn.Module):
         move_log_chance = log_chances.gather(1, actions[:, :1].long())[:, 0]
         entropy = losses.entropy(log_chances, dim=1)
         states = None if rollout.states is None else rollout.states[:, :-1, rows]
+        entropy_weight = exploring * training.entropy_weight
         value_loss = (self._values(features, states) - samples(targets.returns)).square()
         each = actor_loss(move_log_chance, targets.move_log_chances, advantage)
         loss = masked_mean(
@@ -114,7 +118,7 @@ class Objective(nn.Module):
                 loss = loss + training.message_weight * masked_mean(each, real)
             if "signalling" in self.aids_on:
                 chances = network.speech.content(utterance)
-                loss = loss + weights.signalling * aids.signalling(chances, real)
+                loss = loss + exploring * weights.signalling * aids.signalling(chances, real)
             if "listening" in self.aids_on:
                 heeding = aids.listening(network, logits, inputs, memory, first, real)
                 loss = loss + weights.listening * heeding

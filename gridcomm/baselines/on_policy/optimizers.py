@@ -9,18 +9,22 @@ from torch import Tensor, nn
 from gridcomm.baselines.snapshot import prime
 
 
-def make_optimizers(name: str, parameters: Iterable[nn.Parameter]) -> list[torch.optim.Optimizer]:
+def make_optimizers(
+    name: str, parameters: Iterable[nn.Parameter], weight_decay: float
+) -> list[torch.optim.Optimizer]:
     """Adam; or Muon for the weight matrices and Adam for the rest."""
     matrices: list[nn.Parameter] = []
     others: list[nn.Parameter] = []
     for parameter in parameters:
         is_matrix = parameter.ndim == 3 and min(parameter.shape[1:]) > 1
         (matrices if name == "muon" and is_matrix else others).append(parameter)
-    optimizers: list[torch.optim.Optimizer] = [torch.optim.Adam(others, fused=True)]
+    optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(others, fused=True)]
     if matrices:
         optimizers.append(Muon(matrices))
     for optimizer in optimizers:
+        optimizer.param_groups[0]["weight_decay"] = 0.0
         prime(optimizer)
+        optimizer.param_groups[0]["weight_decay"] = weight_decay
     return optimizers
 
 
@@ -43,6 +47,7 @@ class Muon(torch.optim.Optimizer):
                     self.state[weight]["velocity"] = torch.zeros_like(weight)
                 velocity = self.state[weight]["velocity"].lerp_(weight.grad, 1 - group["momentum"])
                 direction = orthogonalised(weight.grad.lerp(velocity, group["momentum"]))
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(direction, alpha=group["lr"] * 0.2 * max(weight.shape[1:]) ** 0.5)
 
 

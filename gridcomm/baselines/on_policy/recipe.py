@@ -6,10 +6,9 @@ from pydantic import Field, model_validator
 
 from gridcomm.baselines.agents import AGENTS, AgentOptions, Network
 from gridcomm.baselines.recipe import Recipe
-from gridcomm.common import checks
+from gridcomm.common import checks, streams
 from gridcomm.common.files import Document
 from gridcomm.engine import Config
-from gridcomm.engine.batch import layout_of
 
 
 class Training(Document):
@@ -24,6 +23,7 @@ class Training(Document):
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: float = Field(default=3e-3, gt=0)
     final_learning_rate: float = Field(default=1e-4, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     max_gradient_norm: float | None = Field(default=1.0, gt=0)
     gamma: float = Field(default=0.99, ge=0, le=1)
     gae_lambda: float = Field(default=0.9, ge=0, le=1)
@@ -32,7 +32,7 @@ class Training(Document):
     value_weight: float = Field(default=0.5, ge=0)
     message_weight: float = Field(default=0.1, ge=0)
     entropy_weight: float = Field(default=0.01, ge=0)
-    final_entropy_weight: float = Field(default=0.0, ge=0)
+    explore_until: float = Field(default=1.0, gt=0)
 
 
 class Aids(Document):
@@ -46,9 +46,10 @@ class Aids(Document):
     curriculum_from: int = Field(default=0, ge=0)
     central_critic: bool = False
     prediction: float = Field(default=0.0, ge=0)
+    silent_start: float = Field(default=0.0, ge=0, lt=1)
 
 
-_MESSAGE_AIDS = ("through_channel", "influence", "signalling", "listening")
+_MESSAGE_AIDS = ("through_channel", "influence", "signalling", "listening", "silent_start")
 
 
 class OnPolicyRecipe(Recipe):
@@ -65,7 +66,7 @@ class OnPolicyRecipe(Recipe):
         return AGENTS[checks.one_of("agent.kind", self.agent.kind, AGENTS)]
 
     def build_network(self) -> Network:
-        return self.network_type()(layout_of(self.config()), self.agent)
+        return self.network_type()(self.config(), self.agent)
 
     def aids_used(self) -> list[str]:
         """Aids for messages do not count for a silent agent, so one recipe serves every kind."""
@@ -74,6 +75,22 @@ class OnPolicyRecipe(Recipe):
         if not hasattr(self.network_type(), "predict"):
             idle.append("prediction")
         return [name for name, value in on.items() if value and name not in idle]
+
+    def silent_stage(self) -> Self:
+        """The recipe of the first stage under `silent_start`."""
+        agent = self.agent.model_copy(update={"kind": "silent"})
+        steps = max(round(self.steps * self.aids.silent_start), 1)
+        return self.model_copy(update={"agent": agent, "steps": steps})
+
+    def talking_stage(self) -> Self:
+        """And of the second, which stays on the real grid and meets other episodes."""
+        return self.model_copy(
+            update={
+                "aids": self.aids.model_copy(update={"silent_start": 0.0, "curriculum_from": 0}),
+                "steps": max(self.steps - self.silent_stage().steps, 1),
+                "seed": streams.hashed("talking", self.seed),
+            }
+        )
 
     @model_validator(mode="after")
     def _check_that_the_parts_fit(self) -> Self:

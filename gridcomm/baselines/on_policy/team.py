@@ -36,11 +36,11 @@ class NetworkAgent:
 
     def __init__(self, network: Network, spec: Spec, rng: np.random.Generator | None) -> None:
         self.network, self.layout, self.rng = network, spec.layout, rng
-        self.actor: Actor | None = None
+        self.actor = Actor(network, 1, 1, spec.config.size)
 
     def act(self, obs: Array, first: Array) -> Any:
-        if self.actor is None:
-            self.actor = Actor(self.network, 1, len(obs))
+        if len(self.actor.odometer) != len(obs):  # the first call tells the batch size
+            self.actor = Actor(self.network, 1, len(obs), self.actor.size)
         # A silent network reads the frames alone, which come first.
         own = np.array(obs[:, None, : self.network.layout.observation_width], np.float32)
         with torch.no_grad(), hardware.one_thread():
@@ -53,16 +53,13 @@ class NetworkAgent:
     def policy(self, obs: Tensor) -> Tensor:
         """Move probabilities (rows, moves) for `obs` (rows, D), differentiably; no state changes.
 
-        A recurrent agent uses the memory that its next `act` would, repeated to fill the rows.
+        An agent with a memory uses what its next `act` would, repeated to fill the rows.
         """
-        network, rows = self.network, len(obs)
-        inputs = obs[:, None, : network.layout.observation_width].float()
-        recurrent = network.options.recurrent
-        actor = self.actor if self.actor and recurrent else Actor(network, 1, 1)
-        repeats = rows // len(actor.last_moves)
-        if recurrent:
-            last_moves = torch.from_numpy(actor.last_moves).repeat(repeats, 1, 1)
-            inputs = torch.cat([inputs, last_moves], dim=2)
-        first = torch.zeros(1, rows, dtype=torch.bool)
-        features, _ = network.encode(inputs, actor.memory.repeat(1, 1, repeats), first)
+        network, actor, rows = self.network, self.actor, len(obs)
+        batch = len(actor.odometer)
+        tiled = torch.arange(rows) % batch
+        recalled = [torch.from_numpy(part)[tiled] for part in actor.recalled(np.zeros(batch, bool))]
+        own = obs[:, None, : network.layout.observation_width].float()
+        inputs, first = torch.cat([own, *recalled], dim=2), torch.zeros(1, rows, dtype=torch.bool)
+        features, _ = network.encode(inputs, actor.memory[:, :, tiled], first)
         return network.move_head(features)[0].softmax(0).T

@@ -1,0 +1,223 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import filelock
+import pytest
+import torch
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import gridcomm
+from gridcomm.baselines import run, train
+from gridcomm.baselines.checkpoint import load_checkpoint
+from gridcomm.baselines.on_policy.team import NetworkTeam
+from gridcomm.cli import main
+from tests.baselines.helpers import TINY, assert_same_tensors, tiny_learner, tiny_recipe
+
+EVERY_AID = {
+    "kind": "intention",
+    "size": 4,
+    "gru": 4,
+    "curriculum_from": 2,
+    "central_critic": True,
+    "prediction": 0.1,
+    "influence": 0.1,
+    "signalling": 0.1,
+    "listening": 0.1,
+    "message_weight": 0.1,
+    "frame_stack": 2,
+    "slip": 0.1,
+    "channel": {"length": 2, "vocab": 3, "noise": 0.1, "drop": 0.1, "delay": 1},
+    "odometer": True,
+    "epochs": 2,
+    "minibatches": 2,
+}
+
+
+def set_flags(changes):
+    return [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def learning_figures(folder):
+    timings = ("steps_per_second", "cpu_seconds")
+    return [{k: v for k, v in row.items() if k not in timings} for row in run.read_metrics(folder)]
+
+
+def test_the_quickstart_goes_from_scratch_to_certified(tmp_path):
+    result = CliRunner().invoke(main, ["train", "quickstart", "--out", tmp_path])
+    assert result.exit_code == 0, result.output
+    assert "verdict: certified" in result.stdout
+    assert "greedy" in result.stdout
+    assert "training 100%" in result.stderr
+    report = json.loads((tmp_path / "evaluation.json").read_text())
+    assert report["conditions"]["normal"]["success"] >= 0.9
+    assert report["options"]["shaping"] == 0
+
+    config = json.loads((tmp_path / "config.json").read_text())
+    assert config["task_options"]["max_steps"] == 12
+    assert config["versions"]["torch"] == torch.__version__
+    board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert {"entropy", "kl", "explained_variance", "steps_per_second"} < {*board.Tags()["scalars"]}
+    logged = [row["success"] for row in run.read_metrics(tmp_path)]
+    assert [event.value for event in board.Scalars("success")] == pytest.approx(logged)
+
+
+@pytest.mark.parametrize("silent_start", [0.0, 0.3])
+def test_a_seed_gives_one_run_and_an_interrupted_run_ends_the_same(
+    tmp_path, monkeypatch, silent_start
+):
+    monkeypatch.setattr(run, "_SECONDS_BETWEEN_SAVES", 0)
+    recipe = tiny_recipe(**EVERY_AID, silent_start=silent_start)
+    train(recipe, tmp_path / "whole")
+    train(tiny_recipe(**EVERY_AID, silent_start=silent_start, seed=1), tmp_path / "other")
+
+    def interrupt(row):
+        raise KeyboardInterrupt
+
+    for _ in range(7):
+        with pytest.raises(KeyboardInterrupt):
+            train(recipe, tmp_path / "resumed", on_progress=interrupt)
+    with (tmp_path / "resumed" / "metrics.jsonl").open("a") as log:
+        log.write('{"steps": 99999}\n{"steps": 1')  # logged after the checkpoint, then cut off
+    train(recipe, tmp_path / "resumed")
+
+    whole, other, resumed = (
+        load_checkpoint(tmp_path / n).tensors for n in ("whole", "other", "resumed")
+    )
+    assert_same_tensors(whole, resumed)
+    assert learning_figures(tmp_path / "whole") == learning_figures(tmp_path / "resumed")
+    assert not torch.equal(whole["encoder.weight"], other["encoder.weight"])
+    assert {row["size"] for row in run.read_metrics(tmp_path / "whole") if "size" in row} > {4}
+
+
+def test_a_killed_run_opens_and_resumes(tmp_path):
+    arguments = ["train", "quickstart", "--out", str(tmp_path), "--episodes", "10"]
+    arguments += set_flags(TINY | {"steps": 10_000})
+    with subprocess.Popen([sys.executable, "-m", "gridcomm", *arguments]) as process:
+        while not run.read_metrics(tmp_path) and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert load_checkpoint(tmp_path).steps < 10_000
+    assert gridcomm.evaluate(tmp_path, episodes=10).task == "Forced-6x6-v0"
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+    assert load_checkpoint(tmp_path).steps >= 10_000
+
+
+def test_nothing_that_exists_is_overwritten(tmp_path):
+    train(tiny_recipe(), tmp_path / "run")
+    (tmp_path / "notes.txt").write_text("mine")
+    before = contents(tmp_path)
+    train(tiny_recipe(), tmp_path / "run")
+    with pytest.raises(ValueError, match=r"another run \(its seed is 0, not 1\)"):
+        train(tiny_recipe(seed=1), tmp_path / "run")
+    for taken in (tmp_path, tmp_path / "notes.txt"):
+        with pytest.raises(ValueError, match="not a run directory"):
+            train(tiny_recipe(), taken)
+    with (
+        filelock.FileLock(tmp_path / "run" / ".lock"),
+        pytest.raises(ValueError, match="another process"),
+    ):
+        train(tiny_recipe(), tmp_path / "run")
+    assert contents(tmp_path) == before
+
+
+def test_a_diverged_run_stops_with_the_cause_and_keeps_a_good_checkpoint(tmp_path):
+    with pytest.raises(ValueError, match=r"diverged at step \d+: .* not finite.*last good"):
+        train(tiny_recipe(learning_rate=1e30), tmp_path)
+    assert all(tensor.isfinite().all() for tensor in load_checkpoint(tmp_path).tensors.values())
+    assert gridcomm.evaluate(tmp_path, episodes=10).verdict == "unused"
+
+
+def test_training_leaves_the_callers_torch_as_it_was(tmp_path):
+    state = torch.get_rng_state()
+    train(tiny_recipe(steps=10), tmp_path)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_what_a_learner_keeps_does_not_grow():
+    learner = tiny_learner(**EVERY_AID)
+    sizes = set()
+    for _ in range(5):
+        learner.iterate()
+        sizes.add(sum(tensor.numel() for tensor in learner.state().values()))
+    assert len(sizes) == 1
+    assert learner.collector.actor.memory.grad_fn is None
+
+
+@settings(max_examples=25)
+@given(
+    kind=st.sampled_from(["silent", "ldc", "intention"]),
+    task=st.sampled_from(["Forced-v0", "Navigate-v0", "Paper-v0"]),
+    n_agents=st.integers(2, 4),
+    shared=st.booleans(),
+    gru=st.sampled_from([0, 4]),
+    odometer=st.booleans(),
+    message_head=st.sampled_from(["linear", "transformer"]),
+    channel=st.fixed_dictionaries(
+        {
+            "length": st.integers(1, 3),
+            "vocab": st.sampled_from([None, 2, 5]),
+            "delay": st.integers(0, 2),
+            "noise": st.sampled_from([0.0, 0.2]),
+            "gated": st.booleans(),
+            "targeted": st.booleans(),
+        }
+    ),
+)
+def test_every_agent_trains_and_plays_on_any_channel(**chosen):
+    learner = tiny_learner(**chosen, max_steps=5, message_weight=0.1, signalling=0.0)
+    before = {name: tensor.clone() for name, tensor in learner.weights().items()}
+    learner.iterate()
+    unmoved = [
+        name for name, tensor in learner.weights().items() if torch.equal(tensor, before[name])
+    ]
+    assert unmoved == []
+    team = NetworkTeam(learner.recipe, learner.weights())
+    report = gridcomm.evaluate(team, episodes=4, channel=chosen["channel"])
+    assert len(report.conditions) == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["quickstrat"], "did you mean 'quickstart'"),
+        (["missing.toml"], "missing.toml is not a file"),
+        (["quickstart", "--set", "lerning_rate=1"], "did you mean 'learning_rate'"),
+        (["quickstart", "--set", "agent.hiden=1"], "did you mean 'hidden'"),
+        (["quickstart", "--set", "steps"], "key=value"),
+        (["quickstart", "--set", "steps=-1"], "steps"),
+        (["quickstart", "--set", "hidden=true"], "agent.hidden"),
+        (["quickstart", "--set", "learning_rate=nan"], "finite"),
+        (["quickstart", "--set", "size=1"], "size must be"),
+        (["quickstart", "--set", "kind=lcd"], "did you mean 'ldc'"),
+        (["quickstart", "--set", "channel=none"], "needs a channel"),
+        (["quickstart", "--set", "channel.delay=50"], "rollout_steps must be at least 52"),
+        (["quickstart", "--set", "num_envs=100000000"], "past the limit"),
+        (["quickstart", "--set", "task=Spread-v0"], "ddpg"),
+        (["quickstart", "--set", "device=abacus"], "device 'abacus' cannot be used"),
+        (["quickstart", "--seed", "-1"], "seed"),
+        (["quickstart", "--episodes", "0"], "episodes"),
+    ],
+)
+def test_bad_input_is_one_line_and_makes_no_directory(tmp_path, arguments, cause):
+    result = CliRunner().invoke(main, ["train", *arguments, "--out", tmp_path / "run"])
+    assert isinstance(result.exception, SystemExit)
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_run_on_cuda_plays_on_the_cpu(tmp_path):
+    team = train(tiny_recipe(**EVERY_AID, device="cuda"), tmp_path)
+    assert gridcomm.evaluate(team, episodes=10).episodes == 10

@@ -1,0 +1,122 @@
+import json
+import os
+import signal
+import threading
+import time
+
+import distributed
+import psutil
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from gridcomm.baselines import train
+from gridcomm.baselines.checkpoint import load_checkpoint
+from gridcomm.baselines.sweeps import sweep
+from gridcomm.baselines.sweeps.plan import plan
+from gridcomm.baselines.sweeps.summary import over_seeds
+from gridcomm.cli import main
+from tests.baselines.helpers import assert_same_tensors
+
+SWEEP = """\
+seeds = [0, 1]
+episodes = 50
+
+[[runs]]
+name = "tiny"
+recipes = ["quickstart"]
+set = { size = 3, steps = 1500, num_envs = 8, hidden = 8 }
+vary = { agent.kind = ["silent", "ldc"] }
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "sweep.toml").write_text(SWEEP)
+    return tmp_path / "sweep.toml"
+
+
+def assert_equals_single_runs(file, out, tmp_path):
+    for index, job in enumerate(plan(file)):
+        train(job.recipe, tmp_path / f"single-{index}")
+        single = load_checkpoint(tmp_path / f"single-{index}")
+        assert_same_tensors(load_checkpoint(out / job.folder).tensors, single.tensors)
+        assert not (out / job.folder / "resume.safetensors").exists()
+
+
+def test_a_local_sweep_outlives_its_worker_and_skips_what_is_done(file, tmp_path):
+    out, killed = tmp_path / "out", []
+
+    def kill_the_worker():
+        while not list(out.glob("runs/*/*/metrics.jsonl")):
+            time.sleep(0.01)
+        for child in psutil.Process().children():
+            if "popen_loky" in " ".join(child.cmdline()):
+                child.kill()
+                killed.append(child)
+
+    threading.Thread(target=kill_the_worker, daemon=True).start()
+    results = sweep(file, out, jobs=1)
+    assert killed
+    assert list(results["cells"]) == ["tiny agent.kind=silent", "tiny agent.kind=ldc"]
+    assert_equals_single_runs(file, out, tmp_path)
+    assert Image.open(out / "curves.png").size[0] > 300
+
+    again = CliRunner().invoke(main, ["sweep", str(file), "--out", out])
+    assert "4 of 4 runs are done already" in again.stderr
+    assert json.loads((out / "results.json").read_text()) == results
+    runs = results["cells"]["tiny agent.kind=ldc"]["runs"]
+    scores = [run["evaluation"]["conditions"]["cut"]["success"] for run in runs]
+    assert over_seeds(scores, "success") in again.stdout
+
+    file.write_text(SWEEP.replace("1500", "1600"))
+    with pytest.raises(ValueError, match="steps is 1500, not 1600"):
+        sweep(file, out)
+
+
+def test_a_dask_sweep_needs_no_shared_disk_and_outlives_its_worker(file, tmp_path, monkeypatch):
+    def interrupt(row):
+        raise KeyboardInterrupt
+
+    with (
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        # The worker stays in another directory, so these relative paths mean nothing to it.
+        monkeypatch.chdir(tmp_path)
+        half_done = plan(file)[0]
+        with pytest.raises(KeyboardInterrupt):
+            train(half_done.recipe, "out" / half_done.folder, on_progress=interrupt)
+        (first_worker,) = client.run(os.getpid).values()
+
+        def kill_after_one_run(line):
+            if line.startswith("[1/4]"):
+                os.kill(first_worker, signal.SIGKILL)
+
+        sweep(file, "out", scheduler=cluster.scheduler_address, on_progress=kill_after_one_run)
+        assert first_worker not in client.run(os.getpid).values()
+    assert_equals_single_runs(file, tmp_path / "out", tmp_path)
+
+
+def test_the_interval_over_seeds_by_hand():
+    assert over_seeds([0.1, 0.2, 0.3], "success") == "20.0 ± 24.8"  # t = 4.303, s = 10
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("seeds = [0, 1]", "seeds = [0, 0]", "would share"),
+        ("seeds", "seed", "did you mean 'seeds'"),
+        ('["silent", "ldc"]', '"ldc"', "must be a list"),
+        ('"ldc"]', '"lcd"]', "did you mean 'ldc'"),
+        ("seeds = [0, 1]", f"seeds = {list(range(6000))}", "limit of 10,000"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_sweep_is_refused_before_anything_trains(file, tmp_path, old, new, cause):
+    file.write_text(SWEEP.replace(old, new))
+    result = CliRunner().invoke(main, ["sweep", str(file), "--out", tmp_path / "out"])
+    assert cause in result.stderr
+    assert not (tmp_path / "out").exists()
