@@ -34,7 +34,7 @@ def measure(task, options, episodes):
 
 
 @click.command(help=__doc__)
-@click.option("--episodes", default=50_000, show_default=True)
+@click.option("--episodes", default=20_000, show_default=True)
 @click.option("--overwrite", is_flag=True, help="Replace an unpublished version's anchors.")
 def main(episodes, overwrite):
     if ANCHORS_FILE.exists() and not overwrite:
