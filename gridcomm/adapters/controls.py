@@ -54,7 +54,7 @@ class TeamControl:
         self._shares = np.full(self._n, 1 / self._n)
         one = batch.observation_space
         low, high = (np.tile(bound, (self._n, 1)) for bound in (one.low, one.high))
-        self.observation_space = spaces.Box(low, high, dtype=np.float32)
+        self.observation_space: spaces.Box = spaces.Box(low, high, dtype=np.float32)
         self.action_space = _concatenated(batch.action_space, self._n)
 
     def restart(self, seed: int | None) -> None:

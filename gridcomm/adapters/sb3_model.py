@@ -29,7 +29,15 @@ def sb3_team(model: BaseAlgorithm, normalize: VecNormalize | None = None) -> "Mo
         raise ValueError(f"sb3_team takes a Stable-Baselines3 model, got {model!r:.80}")
     if hasattr(model.policy, "lstm_actor"):
         raise ValueError("sb3_team takes no recurrent policy: use the frame_stack option instead")
-    return ModelTeam(model, model.get_vec_normalize_env() if normalize is None else normalize)
+    if normalize is None:
+        normalize = model.get_vec_normalize_env()
+    # A saved model does not say that it was normalized, but its last observations often show it.
+    last_obs: Any = model._last_obs if isinstance(model._last_obs, np.ndarray) else []
+    if normalize is None and not all(obs in model.observation_space for obs in last_obs):
+        raise ValueError(
+            "this model was trained on normalized observations: pass its VecNormalize as normalize="
+        )
+    return ModelTeam(model, normalize)
 
 
 class ModelTeam:

@@ -21,13 +21,16 @@ class EngineView:
     """
 
     render_mode: str | None
+    # Gymnasium 1.2 closes a vector environment even when making it has failed.
+    _renderer: rendering.Renderer | None = None
 
     def __init__(self, batch: BatchEnv, render_mode: str | None) -> None:
         self.batch = batch
         self.layout = batch.layout
         self.state_space = batch.state_space
         self.render_mode = checks.one_of("render_mode", render_mode, [*rendering.MODES, None])
-        self._renderer = None if render_mode is None else rendering.Renderer(render_mode)
+        if render_mode is not None:
+            self._renderer = rendering.Renderer(render_mode)
 
     @property
     def config(self) -> Config:

@@ -8,7 +8,7 @@ from gridcomm.channel import Channel, as_channel
 from gridcomm.common import checks
 from gridcomm.common.settings import assign
 from gridcomm.engine.tasks import Task, find_task
-from gridcomm.worlds.base import Rules
+from gridcomm.worlds.base import MAX_AGENTS, MAX_STEPS, Rules
 
 MAX_FRAMES = 64
 
@@ -79,6 +79,8 @@ def configure(task: str | Task | Config, /, **options: Any) -> Config:
     channel = settled.pop("channel", None)
     frame_stack = checks.whole("frame_stack", settled.pop("frame_stack", 1), 1, MAX_FRAMES)
     rules = task.rules(**settled)
+    checks.whole("n_agents", rules.n_agents, 2, MAX_AGENTS)  # a user's own Rules may not check
+    checks.whole("max_steps", rules.max_steps, 1, MAX_STEPS)
     if "channel" in options:
         channel = options["channel"] = as_channel(channel)  # a caller's dict may change later
     else:  # a task's default may be a function of its rules

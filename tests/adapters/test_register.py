@@ -1,0 +1,110 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import gymnasium
+import numpy as np
+import pettingzoo
+import pytest
+from pettingzoo.test import parallel_api_test
+
+import gridcomm
+from gridcomm.engine import TASKS
+from gridcomm.worlds.base import Column, Moves, Rules
+
+
+@pytest.fixture(autouse=True)
+def _forget_new_ids():
+    registries = [TASKS, gymnasium.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry]
+    before = [set(registry) for registry in registries]
+    yield
+    for registry, ids in zip(registries, before, strict=True):
+        for id in set(registry) - ids:
+            del registry[id]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaceRules(Rules):
+    n_agents: int = 2
+    max_steps: int = 9
+    finish: int = 3
+
+    moves: ClassVar[Moves] = Moves(("wait", "run"), discrete=True)
+
+    def frame_columns(self):
+        return [Column("position", "x", 0, self.finish)]
+
+    def state_columns(self):
+        return [Column(f"agent_{i}", "x", 0, self.finish) for i in range(self.n_agents)]
+
+    def check_start(self, agents, goals):
+        raise ValueError("a race has one start")
+
+    def build(self, num_envs):
+        return RaceWorld(self, num_envs)
+
+
+class RaceWorld:
+    def __init__(self, rules, num_envs):
+        self.finish = rules.finish
+        self.agents, self.goals = np.zeros((2, num_envs, rules.n_agents, 2))
+
+    def reset(self, rows, keys):
+        self.agents[rows] = 0
+
+    def step(self, actions, keys, steps, rewards, success):
+        self.agents[..., 0] = np.minimum(self.agents[..., 0] + actions[..., 0], self.finish)
+        success[:] = (self.agents[..., 0] == self.finish).all(axis=1)
+        rewards += success[:, None]
+
+    def observe(self, rows, obs):
+        obs[rows, :, 0] = self.agents[rows, :, 0]
+
+    def state(self):
+        return self.agents[..., 0].astype(np.float32)
+
+
+def test_a_preset_reaches_every_interface_and_keeps_its_scripts():
+    gridcomm.register("Lossy-v0", "Forced-v0", size=7, channel={"drop": 0.5})
+    envs = [
+        gridcomm.make_batch("Lossy-v0"),
+        gridcomm.parallel_env("Lossy-v0"),
+        pettingzoo.make("aec", "gridcomm/Lossy-v0"),
+        gymnasium.make("gridcomm/Lossy-v0", partner="talker").unwrapped,
+        gymnasium.make_vec("gridcomm/Lossy-v0"),
+    ]
+    assert {(env.config.max_steps, env.config.channel.drop) for env in envs} == {(14, 0.5)}
+
+
+def test_new_rules_get_the_channel_and_the_interfaces():
+    gridcomm.register("Race-v0", RaceRules, channel=gridcomm.Channel(vocab=3))
+    parallel_api_test(gridcomm.parallel_env("Race-v0"), num_cycles=20)
+    env = gymnasium.make("gridcomm/Race-v0", finish=1)
+    env.reset(seed=0)
+    obs, reward, success, *_ = env.step([1, 2, 1, 0])
+    assert (obs.tolist(), reward, success) == ([[1, 1, 1, 0, 0], [1, 1, 0, 0, 1]], 1, True)
+    assert gridcomm.evaluate("random", "Race-v0", episodes=200).verdict == "unused"
+
+
+@pytest.mark.filterwarnings("error")
+def test_registering_the_same_task_again_is_harmless():
+    for _ in range(2):  # as when a notebook's cell is run twice
+        gridcomm.register("Small-v0", "Forced-v0", size=4, channel={"vocab": 4})
+    assert gridcomm.make_batch("Small-v0").config.size == 4
+
+
+@pytest.mark.parametrize(
+    ("id", "base", "options", "message"),
+    [
+        ("Forced-v0", "Forced-v0", {"size": 4}, "is taken"),
+        ("Mine", "Forced-v0", {}, "reads like 'Name-v0'"),
+        ("Mine-v0", "Forcd-v0", {}, "did you mean 'Forced-v0'"),
+        ("Mine-v0", "Forced-v0", {"size": 1}, "size must be"),
+        ("Mine-v0", RaceRules, {"n_agents": 1}, "n_agents must be"),
+        ("Mine-v0", dict, {}, "a subclass of Rules"),
+    ],
+)
+def test_a_bad_registration_registers_nothing(id, base, options, message):
+    before = dict(TASKS), set(gymnasium.registry)
+    with pytest.raises(ValueError, match=message):
+        gridcomm.register(id, base, **options)
+    assert (dict(TASKS), set(gymnasium.registry)) == before
