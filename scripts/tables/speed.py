@@ -1,0 +1,120 @@
+"""The tables of docs/speed.md, from what scripts/speed.py measured, and the table of limits."""
+
+from pathlib import Path
+from statistics import median
+
+from gridcomm.channel import options as channel
+from gridcomm.common import files
+from gridcomm.engine.batch import MAX_BATCH_BYTES
+from gridcomm.engine.config import MAX_FRAMES
+from gridcomm.worlds.base import MAX_AGENTS, MAX_STEPS
+from gridcomm.worlds.grid import MAX_SIZE
+from scripts.tables._markdown import table
+
+RESULT = Path(__file__).resolve().parents[2] / "baselines" / "results" / "speed.json"
+
+PEERS = {
+    "mpe2_reference": "`mpe2` simple_reference",
+    "vmas_reference": "VMAS simple_reference",
+    "mpe2_spread": "`mpe2` simple_spread",
+    "vmas_spread": "VMAS simple_spread",
+    "batch": "our `make_batch`",
+    "batch_default": "our `make_batch`",
+}
+ONE, DEFAULT = "Forced-v0, 1 symbol of 10", "Forced-v0, default channel"
+COMPARISONS = [
+    ("PettingZoo parallel", ONE, "parallel", "mpe2_reference"),
+    ("PettingZoo parallel", DEFAULT, "parallel_default", "mpe2_reference"),
+    ("PettingZoo parallel", "Spread-v0", "parallel_spread", "mpe2_spread"),
+    ("`make_batch`", ONE, "batch", "vmas_reference"),
+    ("`make_batch`", DEFAULT, "batch_default", "vmas_reference"),
+    ("`make_batch`", "Spread-v0", "batch_spread", "vmas_spread"),
+    ("`make_vec`", ONE, "vector", "batch"),
+    ("`make_vec`, same-step", ONE, "vector_same_step", "batch"),
+    ("`make_vec`", DEFAULT, "vector_default", "batch_default"),
+]
+
+
+def result():
+    measured = files.read_json(RESULT)
+    files.check_format(RESULT, measured.get("format"), 1)
+    return measured
+
+
+def rate(rounds):
+    steps = median(rounds)
+    return f"{steps / 1e6:.3g} million" if steps >= 1e6 else f"{float(f'{steps:.3g}'):,.0f}"
+
+
+def comparison():
+    measured = result()
+    rates, rows = measured["paths"], []
+    for path, task, ours, peer in COMPARISONS:
+        ratios = [one / other for one, other in zip(rates[ours], rates[peer], strict=True)]
+        digits = 1 if median(ratios) >= 2 else 2
+        middle, low, high = (f"{pick(ratios):.{digits}f}" for pick in (median, min, max))
+        ratio = f"**{middle}×** ({low}–{high})"
+        rows.append([path, task, rate(rates[ours]), PEERS[peer], rate(rates[peer]), ratio])
+    versions = ", ".join(f"{name} {version}" for name, version in measured["versions"].items())
+    return (
+        table(["path", "task", "steps/s", "beside", "its steps/s", "ratio (range)"], rows)
+        + f"\n\nOne thread of an {measured['processor']}; batches of {measured['batch']:,}; the "
+        f"median of {len(rates['batch'])} rounds of {measured['round_seconds']} s. "
+        f"Python {measured['python']}, {versions}."
+    )
+
+
+def settings():
+    rows = [[name, rate(rounds)] for name, rounds in result()["settings"].items()]
+    return table(["task", "steps/s"], rows)
+
+
+def batch_sizes():
+    measured = result()
+    rows = [
+        [f"{int(size):,}", rate(rounds), f"{measured['peak_bytes'][size] / int(size):,.0f}"]
+        for size, rounds in measured["batch_sizes"].items()
+    ]
+    return table(["batch", "steps/s", "peak bytes for each environment"], rows)
+
+
+def grid_sizes():
+    rows = [[f"{size}×{size}", rate(rounds)] for size, rounds in result()["grid_sizes"].items()]
+    return table(["grid", "steps/s"], rows)
+
+
+def warm_start():
+    wall, cpu = (result()["warm_start_seconds"][clock] for clock in ("wall", "cpu"))
+    return (
+        f"From `import gridcomm` to the end of the first step takes {median(cpu):.2f} s of CPU "
+        f"time and {median(wall):.2f} s by the wall clock ({min(wall):.2f}–{max(wall):.2f} s in "
+        f"{len(wall)} fresh processes)."
+    )
+
+
+def limits():
+    rows = [
+        ["`size`", f"2 to {MAX_SIZE:,}, with a cell for every agent and goal"],
+        ["`n_agents`", f"2 to {MAX_AGENTS}"],
+        ["`max_steps`", f"1 to {MAX_STEPS:,}"],
+        ["`frame_stack`", f"1 to {MAX_FRAMES}"],
+        ["channel `length`", f"1 to {channel.MAX_LENGTH}"],
+        ["channel `vocab`", f"2 to {channel.MAX_VOCAB:,}"],
+        ["channel `length` × `vocab`", f"up to {channel.MAX_WIDTH:,}"],
+        ["channel `delay`", f"0 to {channel.MAX_DELAY}"],
+        [
+            "`num_envs`",
+            f"as many as fit in {MAX_BATCH_BYTES // 2**30} GiB; the error says how many",
+        ],
+    ]
+    return table(["option", "limit"], rows)
+
+
+TABLES = {
+    "speed": comparison,
+    "speed-settings": settings,
+    "speed-batch-sizes": batch_sizes,
+    "speed-grid-sizes": grid_sizes,
+    "speed-warm-start": warm_start,
+    "limits": limits,
+}
