@@ -1,0 +1,103 @@
+"""What the networks are fed. Tensors are (agents, features, samples), as the layers take them.
+
+All agents can share weights because each gets the world in an order of its own. Where everyone
+sees everything, goals and teammates come nearest first. Elsewhere agents cannot agree on who is
+nearest, so the lists are rotated instead: agent i's start at goal i and at agent i + 1.
+"""
+
+import torch
+from torch import Tensor
+
+from gridcomm.engine import Config
+from gridcomm.engine.batch import layout_of
+
+_NEAR = 0.15
+
+
+class Inputs:
+    """Makes inputs for the agents in `seats`."""
+
+    def __init__(self, config: Config, seats: range) -> None:
+        self.n = n = config.n_agents
+        self.layout = layout_of(config)
+        self.see_teammates = config.see_teammates
+        self.nearest_first = config.see_teammates and not config.blind_agents
+        own = torch.tensor(seats)[:, None]
+        self.own, self.seat = own, torch.eye(n)[seats, :, None]
+        self.rotation = (own + torch.arange(n)) % n
+        self.slots = (own + torch.arange(n - 1)) % (n - 1)
+        """Agents i + 1, i + 2, … as agent i numbers its teammates."""
+
+    def of_actor(self, obs: Tensor) -> tuple[Tensor, Tensor]:
+        """Each agent's inputs, from its own observation alone. They end in its inbox.
+
+        Also returns the agent that each slot of that inbox comes from, (agents, n - 1, samples).
+        """
+        layout = self.layout
+        goals = self.goals(obs)
+        slots = self.slots[:, :, None].expand(-1, -1, obs.shape[2])
+        parts = [obs[:, layout.observation["velocity"]], obs[:, layout.observation["position"]]]
+        if self.see_teammates:
+            teammates = self._offsets(obs, "teammate", self.n - 1)
+            parts.append(self._listed(goals, self.rotation, _nearest_rival(goals, teammates))[0])
+            listed, slots = self._listed(teammates, self.slots)
+            parts.append(listed)
+        else:
+            parts.append(self._listed(goals, self.rotation)[0])
+        parts += [self._identity(obs), obs[:, layout.frame_width : layout.frames.stop]]
+        if layout.channel:
+            inbox = obs[:, layout.inbox].unflatten(1, (self.n - 1, -1))
+            parts.append(reordered(inbox, slots).flatten(1, 2))
+        return torch.cat(parts, dim=1), slots + (slots >= self.own[:, :, None])
+
+    def of_critic(self, state: Tensor) -> Tensor:
+        """The whole `state` (S, samples), as it looks from where each agent stands."""
+        agents = state[: 4 * self.n].unflatten(0, (self.n, 4))
+        goals = state[4 * self.n :].unflatten(0, (self.n, 2)) - agents[:, None, :2]
+        numbered = torch.arange(self.n - 1)
+        teammates = agents[numbered + (numbered >= self.own)] - agents[:, None]
+        offsets, velocities = teammates.split(2, dim=2)
+        parts = [
+            self._listed(goals, self.rotation, _nearest_rival(goals, offsets))[0],
+            self._listed(offsets, self.slots, velocities)[0],
+            self._identity(agents),
+            agents,
+        ]
+        return torch.cat(parts, dim=1)
+
+    def goals(self, obs: Tensor) -> Tensor:
+        """(agents, n, 2, samples) offsets, in the frame's order."""
+        return self._offsets(obs, "goal", self.n)
+
+    def _offsets(self, obs: Tensor, kind: str, count: int) -> Tensor:
+        start = self.layout.observation[f"{kind}_0"].start
+        return obs[:, start : start + 2 * count].unflatten(1, (count, 2))
+
+    def _listed(self, offsets: Tensor, rotation: Tensor, *more: Tensor) -> tuple[Tensor, Tensor]:
+        """Each thing's offset, distance and direction, in the agent's order; and that order."""
+        distance = length(offsets)
+        things = torch.cat([offsets, distance, offsets / (distance + _NEAR), *more], dim=2)
+        if self.nearest_first:
+            order = distance[:, :, 0].argsort(dim=1, stable=True)
+        else:
+            order = rotation[:, :, None].expand(-1, -1, offsets.shape[3])
+        return reordered(things, order).flatten(1, 2), order
+
+    def _identity(self, like: Tensor) -> Tensor:
+        return self.seat.expand(-1, -1, like.shape[2])
+
+
+def reordered(things: Tensor, order: Tensor) -> Tensor:
+    """Pick from `things` (agents, things, features, samples) by (agents, picks, samples)."""
+    return things.gather(1, order[:, :, None].expand(-1, -1, things.shape[2], -1))
+
+
+def length(offsets: Tensor) -> Tensor:
+    """Of (..., 2, samples) vectors. The gradient is finite at zero too."""
+    x, y = offsets.split(1, dim=-2)
+    return (x * x + y * y + 1e-10).sqrt()
+
+
+def _nearest_rival(goals: Tensor, teammates: Tensor) -> Tensor:
+    """Each goal's distance to the teammate that is nearest to it."""
+    return length(goals[:, :, None] - teammates[:, None]).amin(dim=2)
