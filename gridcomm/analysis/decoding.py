@@ -28,21 +28,25 @@ def decode(symbols: Array, facts: Array, training: Array) -> Array:
     """
     most = min(_MOST_WORDS, max(1, _MOST_FEATURES // symbols.shape[1]))
     blocks = [_commonest(column, training, most) for column in symbols.T]
-    features = sparse.hstack([*blocks, _commonest(symbols, training, _MOST_WORDS)], format="csr")
-    seen = features[training]
-    factor = linalg.cho_factor((seen.T @ seen).toarray() + _RIDGE * np.eye(seen.shape[1]))
+    columns = np.array([*blocks, _commonest(symbols, training, _MOST_WORDS)])
+    widths = columns.max(axis=1) + 1
+    position, row = np.nonzero(columns >= 0)
+    feature = columns[position, row] + (np.cumsum(widths) - widths)[position]
+    features = sparse.csr_array((np.ones(len(row)), (row, feature)), (len(symbols), widths.sum()))
+    seen = features[training].T
+    factor = linalg.cho_factor((seen @ seen.T).toarray() + _RIDGE * np.eye(seen.shape[0]))
     guesses = []
     for fact in facts:
         targets = np.eye(fact.max() + 1)[fact[training]]
         # Scaled so that a rare value can win: information, not accuracy, is the aim.
         targets = (targets - targets.mean(axis=0)) / np.sqrt(targets.mean(axis=0) + 1e-9)
-        guesses.append((features @ linalg.cho_solve(factor, seen.T @ targets)).argmax(axis=1))
+        guesses.append((features @ linalg.cho_solve(factor, seen @ targets)).argmax(axis=1))
     return np.array(guesses)
 
 
-def _commonest(values: Array, training: Array, most: int) -> sparse.csr_array:
-    """One-hot columns for the commonest values."""
+def _commonest(values: Array, training: Array, most: int) -> Array:
+    """Number the values by how common they are in training; −1 past the first `most`."""
     codes = categories(values)
     counts = np.bincount(codes[training], minlength=codes.max() + 1)
-    kept = np.argsort(-counts, kind="stable")[:most]
-    return sparse.eye_array(len(counts), format="csr")[:, kept][codes]
+    rank = np.argsort(np.argsort(-counts, kind="stable"))
+    return np.where((rank < most) & (counts > 0), rank, -1)[codes]

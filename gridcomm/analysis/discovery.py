@@ -99,7 +99,8 @@ def causal_graph(
     Args:
         live: A team's episodes.
         cut: The same team's, from `record(..., condition="cut")`.
-        max_lag: The longest lag to look for. By default the channel's delay plus 3.
+        max_lag: The longest lag to look for. By default the channel's delay plus 3, or plus 2 or
+            1 if that is needed to keep half of the steps: an episode's first 2·max_lag are lost.
         alpha: The level of each test.
         samples: The most steps to use of each.
         moves: Whether moves are variables too. By default discrete ones are and forces are not,
@@ -112,7 +113,10 @@ def causal_graph(
         raise ValueError(f"the placebo is of another task: {cut.config}, not {live.config}")
     if cut.arrived.any():
         raise ValueError("messages arrive in the placebo: record it with condition='cut'")
-    max_lag = checks.whole("max_lag", channel.delay + 3 if max_lag is None else max_lag, 1, MAX_LAG)
+    if max_lag is None:
+        half, lags = len(live.step) / 2, [channel.delay + extra for extra in (3, 2, 1)]
+        max_lag = next((lag for lag in lags if (live.step >= 2 * lag).sum() >= half), lags[-1])
+    max_lag = checks.whole("max_lag", max_lag, 1, MAX_LAG)
     usable = [len(_usable_rows(each.lengths, max_lag)) for each in (live, cut)]
     samples = min(checks.whole("samples", samples, _LEAST_SAMPLES, 100_000), *usable)
     with_moves = live.layout.moves.discrete if moves is None else moves

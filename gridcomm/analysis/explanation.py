@@ -12,7 +12,7 @@ from gridcomm.analysis.facts import FactFinder
 from gridcomm.analysis.findings import Findings
 from gridcomm.analysis.heard import what_is_heard
 from gridcomm.analysis.influence import influence_of_messages
-from gridcomm.analysis.page import Replay, render_page, replay_of
+from gridcomm.analysis.page import render_page, replay_pictures
 from gridcomm.analysis.recorder import DEFAULT_EPISODES, record
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.rehearsal import global_dice
@@ -38,7 +38,7 @@ _STEPS = {
     "influence": "causal influence",
     "attribution": "Integrated Gradients",
     "graph": "causal discovery",
-    "replay": "replay pictures",
+    "pictures": "replay pictures",
 }
 
 
@@ -46,7 +46,7 @@ class Explanation(Findings):
     """Print it, take `to_dict()`, or `save` the report."""
 
     facts: FactFinder | None = None
-    replay: Replay | None = None
+    pictures: Sequence[str] = ()
 
     def __str__(self) -> str:
         header = f"{self.recording.config}\n{self.recording.episodes:,} episodes, seed {self.seed}"
@@ -55,12 +55,13 @@ class Explanation(Findings):
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        return render_page(self, self.facts, self.replay)
+        return render_page(self, self.facts, self.pictures)
 
     def save(self, directory: str | os.PathLike[str], force: bool = False) -> Path:
         """Write report.html, summary.json and recording.npz, and return the report's path."""
-        page, summary, recording = prepare_directory(Path(directory), force)
+        page, summary, recording = output_paths(Path(directory), force)
         html = self.to_html()
+        page.parent.mkdir(parents=True, exist_ok=True)
         self.recording.save(recording, force=True)
         files.write_json(summary, self.to_dict())
         files.write_bytes(page, html.encode(errors="replace"))
@@ -130,14 +131,13 @@ def as_recording(source: Any) -> Recording | None:
     return source if isinstance(source, Recording) else None
 
 
-def prepare_directory(directory: Path, force: bool) -> list[Path]:
-    """Make the folder of a report, unless that would replace one."""
+def output_paths(directory: Path, force: bool) -> list[Path]:
+    """A report's files, unless writing them would replace something."""
     paths = [directory / name for name in OUTPUTS]
-    if directory.exists() and not directory.is_dir():
-        raise ValueError(f"{directory} is a file, and the report needs a folder")
+    if blocking := [path for path in (directory, *directory.parents) if path.is_file()]:
+        raise ValueError(f"{blocking[0]} is a file, and the report needs a folder")
     if not force and (taken := [path for path in paths if path.exists()]):
         raise ValueError(f"{taken[0]} exists: choose another folder, or replace it with --force")
-    directory.mkdir(parents=True, exist_ok=True)
     return paths
 
 
@@ -165,7 +165,7 @@ def _methods(found: Explanation, team: Team | None) -> dict[str, Callable[[], An
             for each in attribute(_need(team), recording, start)
         ],
         "graph": graph,
-        "replay": lambda: replay_of(recording),
+        "pictures": lambda: replay_pictures(recording),
     }
 
 

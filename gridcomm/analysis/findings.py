@@ -11,10 +11,11 @@ from gridcomm.analysis import said, swaps
 from gridcomm.analysis.attribution import Attribution
 from gridcomm.analysis.components import Component
 from gridcomm.analysis.discovery import CausalGraph
+from gridcomm.analysis.facts import MOVE
 from gridcomm.analysis.heard import Response
 from gridcomm.analysis.influence import Influence
 from gridcomm.analysis.recording import Recording
-from gridcomm.analysis.said import ComponentMeaning, Said
+from gridcomm.analysis.said import ComponentMeaning, Said, SenderMeaning, Topic
 from gridcomm.analysis.swaps import SwapEffect
 from gridcomm.evaluation import Report
 
@@ -68,9 +69,9 @@ class Findings:
     @property
     def headline(self) -> str:
         parts = self.components
-        if not parts:
+        if not self.said:
             return "There is no channel, so nothing is said."
-        informative = any(part.informative for part in parts)
+        informative = any(each.informative for each in [*self.said.components, *self.said.senders])
         if not self.swaps:
             found = "The messages carry information" if informative else "No meaning was found"
             return f"{found}. Whether listeners heed the messages could not be tested."
@@ -78,7 +79,9 @@ class Findings:
             return "The messages carry information, and listeners act on it."
         match informative, any(part.heeded for part in parts):
             case True, True:
-                return "Some components carry information, but listeners act only on others."
+                return (
+                    "The messages carry information, but not in any one component that is heeded."
+                )
             case True, False:
                 return "The messages carry information, but no listener acts on it."
             case False, True:
@@ -130,22 +133,22 @@ class Findings:
             "listeners": [each for each in self.responses if each.component == part.component],
         }
 
-    def _about(self, sender: "said.SenderMeaning") -> str:
+    def _about(self, sender: SenderMeaning) -> str:
         own = [part for part in self.components if part.component.sender == sender.sender]
-        about = {fact for part in own for fact in part.meaning.about}
-        bits = {
-            fact: max(sender.information[fact].excess, *(p.meaning.best(fact).excess for p in own))
-            for fact in about
-        }
+        found = [topic for each in [sender, *(p.meaning for p in own)] for topic in each.topics]
+        best: dict[str, Topic] = {}
+        for topic in sorted(found, key=lambda topic: -topic.bits.excess):
+            best.setdefault(topic.fact, topic)
         topics = [
-            f"{fact} ({bits[fact]:.2f} of {sender.fact_entropy[fact]:.2f} bits)"
-            for fact in sorted(bits, key=lambda fact: (-bits[fact], fact))[:_MOST_FACTS]
+            f"{'its own move' if fact == MOVE else fact} ({bits.excess:.2f} of "
+            f"{sender.fact_entropy[fact]:.2f} bits{f', in its first {first}' if first else ''})"
+            for fact, bits, first in list(best.values())[:_MOST_FACTS]
         ]
-        speaks = f"speaks of {_listed(topics)}" if topics else "says nothing about its facts"
+        speaks = f"are about {_listed(topics)}" if topics else "show no link to what it knows"
         counts = f"Informative components: {sum(part.informative for part in own)} of {len(own)}"
         if self.swaps:
             counts += f"; heeded: {sum(bool(part.heeded) for part in own)}"
-        return f"agent_{sender.sender} {speaks}. {counts}."
+        return f"agent_{sender.sender}'s messages {speaks}. {counts}."
 
 
 def _listed(items: Iterable[str]) -> str:

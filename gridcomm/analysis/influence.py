@@ -6,7 +6,7 @@ import numpy as np
 
 from gridcomm.analysis.components import slot_of
 from gridcomm.analysis.facts import move_labels
-from gridcomm.analysis.measures import causal_influence
+from gridcomm.analysis.measures import influence_by_state
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.rehearsal import RecordedArena
 from gridcomm.common import checks, streams
@@ -115,8 +115,7 @@ class _Probe:
             return np.zeros((self.layout.n_agents, len(self.steps)))
         moves = np.array([self._moves(sender, actions) for actions in candidates])
         chances = np.eye(len(self.layout.moves.names))[moves].mean(axis=1)
-        by_state = chances.transpose(2, 1, 0, 3)
-        return np.array([[causal_influence(state) for state in agent] for agent in by_state])
+        return influence_by_state(chances.transpose(2, 1, 0, 3))
 
     def _repeats(self, sender: int, actions: Array) -> bool:
         return np.array_equal(self._moves(sender, actions), self._moves(sender, actions))

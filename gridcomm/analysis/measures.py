@@ -52,7 +52,7 @@ def context_independence(messages: Any, concepts: Any) -> float:
     """
     messages, concepts = _paired(messages, concepts)
     counts = count_pairs(messages, concepts, (messages.max() + 1, concepts.max() + 1))
-    return context_independence_of_counts(counts)
+    return float(context_independence_of_counts(counts))
 
 
 def topographic_similarity(messages: Any, meanings: Any, metric: str = "hamming") -> float:
@@ -67,13 +67,7 @@ def topographic_similarity(messages: Any, meanings: Any, metric: str = "hamming"
         NaN if either distance never varies.
     """
     _paired(messages, meanings)
-    apart = [
-        distance.pdist(np.reshape(rows, (len(rows), -1)), how)
-        for rows, how in ((messages, metric), (meanings, "cityblock"))
-    ]
-    if not all(len(pairs) and np.ptp(pairs) for pairs in apart):
-        return np.nan
-    return float(stats.spearmanr(*(pairs.round(9) for pairs in apart)).statistic)
+    return float((distance_ranks(messages, metric) * distance_ranks(meanings, "cityblock")).sum())
 
 
 def positional_disentanglement(messages: Any, meanings: Any) -> float:
@@ -104,12 +98,7 @@ def causal_influence(moves_given_message: Any, message_chances: Any = None) -> f
     responses = np.asarray(moves_given_message, np.float64)
     if responses.ndim < 2 or responses.min() < 0 or not np.allclose(responses.sum(axis=-1), 1):
         raise ValueError("moves_given_message must be (..., messages, moves) probabilities")
-    weights = np.asarray(1.0 if message_chances is None else message_chances)
-    chances = np.broadcast_to(weights, responses.shape[:-1])
-    chances = chances / chances.sum(axis=-1, keepdims=True)
-    moves = (chances[..., None] * responses).sum(axis=-2)
-    bits = entropy_of_counts(moves) - (chances * entropy_of_counts(responses)).sum(axis=-1)
-    return max(0.0, round(float(bits.mean()), 12))
+    return float(influence_by_state(responses, message_chances).mean())
 
 
 def discretise(values: Any) -> Array:
@@ -137,6 +126,22 @@ def categories(values: Any) -> Array:
     return codes
 
 
+def influence_by_state(responses: Array, message_chances: Any = None) -> Array:
+    weights = np.asarray(1.0 if message_chances is None else message_chances)
+    chances = np.broadcast_to(weights, responses.shape[:-1])
+    chances = chances / chances.sum(axis=-1, keepdims=True)
+    moves = (chances[..., None] * responses).sum(axis=-2)
+    bits = entropy_of_counts(moves) - (chances * entropy_of_counts(responses)).sum(axis=-1)
+    return np.abs(bits.round(12))
+
+
+def distance_ranks(rows: Any, metric: str) -> Array:
+    """The ranks of the distances between rows, as a centred unit vector. NaN if all are equal."""
+    ranks = stats.rankdata(distance.pdist(np.reshape(rows, (len(rows), -1)), metric).round(9))
+    ranks = ranks - (len(ranks) + 1) / 2
+    return ranks / np.linalg.norm(ranks) if ranks.any() else np.full(max(1, len(ranks)), np.nan)
+
+
 def count_pairs(first: Array, second: Array, shape: tuple[int, int]) -> Array:
     cells = np.ravel_multi_index((first, second), shape)
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
@@ -148,14 +153,14 @@ def entropy_of_counts(counts: Array) -> Array:
     return special.entr(counts / np.where(total > 0, total, 1)).sum(axis=-1) / np.log(2)
 
 
-def context_independence_of_counts(counts: Array) -> float:
-    """`counts` is (symbols, concepts). Those that never occur do not count."""
-    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    if not counts.size:
-        return np.nan
-    concept_given_symbol = counts / counts.sum(axis=1, keepdims=True)
-    alignment = concept_given_symbol * counts / counts.sum(axis=0)
-    return float(alignment[concept_given_symbol.argmax(axis=0), np.arange(counts.shape[1])].mean())
+def context_independence_of_counts(counts: Array) -> Array:
+    """`counts` is (..., symbols, concepts). Concepts that never occur do not count."""
+    occurrences = counts.sum(axis=-2, keepdims=True)
+    concept_given_symbol = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    alignment = concept_given_symbol * counts / np.maximum(occurrences, 1)
+    best = np.take_along_axis(alignment, concept_given_symbol.argmax(axis=-2, keepdims=True), -2)
+    with np.errstate(invalid="ignore"):
+        return best.sum(axis=(-2, -1)) / (occurrences > 0).sum(axis=(-2, -1))
 
 
 def information_gap(bits: Array, entropies: Array) -> Array:

@@ -4,7 +4,8 @@ import base64
 import functools
 import io
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -26,20 +27,15 @@ MOST_REPLAY_STEPS = 60
 _NEVER_THERE = "#e4e6eb"
 
 
-class Replay(NamedTuple):
-    """Pictures, as data URLs, of the world before each step of the report's episode."""
-
-    pictures: list[str]
-
-
-def replay_of(recording: Recording) -> Replay:
+def replay_pictures(recording: Recording) -> list[str]:
+    """Data URLs of the world before each step of the report's episode."""
     episode = _typical_episode(recording)
     scenes = recording.scenes(episode)[: MOST_REPLAY_STEPS + 1]
     renderer = Renderer("rgb_array")
-    return Replay([_data_url(renderer.draw(scene), "webp") for scene in scenes])
+    return [_data_url(renderer.draw(scene), "webp") for scene in scenes]
 
 
-def render_page(found: Findings, extra_facts: FactFinder | None, replay: Replay | None) -> str:
+def render_page(found: Findings, extra_facts: FactFinder | None, pictures: Sequence[str]) -> str:
     recording = found.recording
     facts = functools.cache(lambda seat: facts_of(recording, seat, extra_facts))
     entries = {
@@ -58,7 +54,7 @@ def render_page(found: Findings, extra_facts: FactFinder | None, replay: Replay 
         drawing=found.graph and lay_out(found.graph),
         episode=episode,
         steps=_replay_steps(recording, episode),
-        pictures=replay.pictures if replay else [],
+        pictures=pictures,
         false_alarm_rate=FALSE_ALARM_RATE,
         permutations=PERMUTATIONS,
         most_symbols=MOST_SYMBOLS,

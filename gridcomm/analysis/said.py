@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import distance
 
 from gridcomm.analysis import measures
 from gridcomm.analysis.components import Component, components_of
@@ -21,62 +21,83 @@ LEVEL = 0.005
 FIRST_MESSAGES = (1, 2, 4, 8)
 
 _LEAST_EPISODES = 10
-_TOPOGRAPHY_SAMPLES = 100
+_TOPOGRAPHY_SAMPLES = 400
 _ENTROPY_DRAWS = 5
 
 
+class Topic(NamedTuple):
+    """Bits about a fact: within one step, or in an episode's `first` so many messages."""
+
+    fact: str
+    bits: Estimate
+    first: int | None
+
+
 @dataclasses.dataclass(frozen=True)
-class ComponentMeaning:
-    """What one component says.
+class Meaning:
+    """What a component, or a whole message, says.
+
+    Attributes:
+        information: Its bits about each fact, within one step.
+        first: For each k, the bits in an episode's first k about each fact as it stood by then.
+        fact_p: For each fact, the least p of those, with every test of the team counted together.
+    """
+
+    information: dict[str, Estimate]
+    first: dict[int, dict[str, Estimate]]
+    fact_p: dict[str, float]
+
+    @property
+    def informative(self) -> bool:
+        return bool(self.topics)
+
+    @property
+    def about(self) -> list[str]:
+        return [topic.fact for topic in self.topics]
+
+    @property
+    def topics(self) -> list[Topic]:
+        """The facts that it says something about, the most first."""
+        found = [self._topic(fact) for fact, p in self.fact_p.items() if p <= LEVEL]
+        return sorted(found, key=lambda topic: -topic.bits.excess)
+
+    def _topic(self, fact: str) -> Topic:
+        """One step, which has the most samples, unless a longer window says half as much again."""
+        topic = Topic(fact, self.information[fact], None)
+        for k, first in self.first.items():
+            if first[fact].p <= LEVEL and first[fact].excess > 1.5 * topic.bits.excess:
+                topic = Topic(fact, first[fact], k)
+        return topic
+
+
+@dataclasses.dataclass(frozen=True)
+class ComponentMeaning(Meaning):
+    """One component. Its information comes from counts.
 
     Attributes:
         entropy: Its own, in bits.
-        information: Its bits about each fact, within one step.
-        first: For each k, the bits in its first k values about each fact as it stood by then.
-        fact_p: For each fact, the least p of those, with every test of the team counted together.
         context_independence: With the sender's moves as the concepts.
     """
 
     component: Component
     entropy: float
-    information: dict[str, Estimate]
-    first: dict[int, dict[str, Estimate]]
-    fact_p: dict[str, float]
     context_independence: Estimate
-
-    @property
-    def informative(self) -> bool:
-        return bool(self.about)
-
-    @property
-    def about(self) -> list[str]:
-        """The facts that it says something about, the most first."""
-        found = [fact for fact, p in self.fact_p.items() if p <= LEVEL]
-        return sorted(found, key=lambda fact: -self.best(fact).excess)
 
     @property
     def speaker_consistency(self) -> Estimate:
         return self.information[MOVE]
 
-    def best(self, fact: str) -> Estimate:
-        """The estimate within one step, unless the first messages say twice as much."""
-        step = self.information[fact]
-        first = max((each[fact] for each in self.first.values()), key=_excess, default=step)
-        return first if first.excess > 2 * step.excess and step.p > LEVEL else step
-
 
 @dataclasses.dataclass(frozen=True)
-class SenderMeaning:
-    """What one sender's whole messages say.
+class SenderMeaning(Meaning):
+    """One sender's whole messages. Their information is a lower bound, by a held-out decoder.
 
     Attributes:
         capacity: The bits that the channel offers it on each step; infinite for reals.
         entropy: Of its whole messages. The null takes each component from another episode, and so
             shows what as many independent components would read on these samples.
-        bits_used: A lower bound on a message's bits about all the facts together.
+        bits_used: A lower bound on one message's bits about all the facts together.
         fact_entropy: The bits that there are to know about each fact.
-        information: A lower bound on a message's bits about each fact, by a held-out decoder.
-        first: The same for an episode's first k messages.
     """
 
     sender: int
@@ -84,8 +105,6 @@ class SenderMeaning:
     entropy: Estimate
     bits_used: float
     fact_entropy: dict[str, float]
-    information: dict[str, Estimate]
-    first: dict[int, dict[str, Estimate]]
     topographic_similarity: Estimate
     positional_disentanglement: Estimate
 
@@ -119,17 +138,18 @@ def what_is_said(
         for seat in range(recording.config.n_agents)
     ]
     family = [speaker.bits.reshape(shuffle.draws, -1) for speaker in speakers]
-    p = np.split(family_p(np.hstack(family)), np.cumsum([each.shape[1] for each in family])[:-1])
-    return Said(
-        [each for speaker, own in zip(speakers, p, strict=True) for each in speaker.parts(own)],
-        [speaker.whole() for speaker in speakers],
-    )
+    episodes = np.concatenate([speaker.episodes.ravel() for speaker in speakers])
+    ends = np.cumsum([each.shape[1] for each in family])
+    p = np.split(family_p(np.hstack(family), episodes), ends[:-1])
+    meanings = [speaker.meanings(own) for speaker, own in zip(speakers, p, strict=True)]
+    return Said([part for parts, _ in meanings for part in parts], [whole for _, whole in meanings])
 
 
 class _Speaker:
     """One sender's messages and facts as codes, (components, steps) and (facts, steps).
 
-    `bits` is (draws, window, component, fact). Window 0 is one step; the others follow `windows`.
+    `bits` is (draws, window, component, fact). Window 0 is one step, and the others follow
+    `windows`. The last component is the whole message.
     """
 
     def __init__(
@@ -142,54 +162,58 @@ class _Speaker:
         self.facts = np.array([measures.discretise(fact) for fact in facts.values()], np.int32)
         last_steps = {k: shuffle.step == k - 1 for k in FIRST_MESSAGES}
         self.windows = {k: at for k, at in last_steps.items() if at.sum() >= _LEAST_EPISODES}
-        bits = [shuffle.information(self.messages, self.facts)]
-        bits += [
-            shuffle.information(self._sequences(k), self.facts, at)
-            for k, at in self.windows.items()
-        ]
+        bits = [self._bits(self.messages, 1, np.ones(len(shuffle.rows), np.bool_))]
+        bits += [self._bits(self._sequences(k), k, at) for k, at in self.windows.items()]
         self.bits = np.stack(bits, axis=1)
+        counts = [recording.episodes, *(at.sum() for at in self.windows.values())]
+        self.episodes = np.broadcast_to(np.reshape(counts, (-1, 1, 1)), self.bits.shape[1:])
         counted = self.messages[:, shuffle.rows]
         self.entropies = np.array(
             [measures.entropy_of_counts(np.bincount(row[row != ABSENT])) for row in counted]
         )
 
-    def parts(self, family_p: Array) -> list[ComponentMeaning]:
+    def meanings(self, family_p: Array) -> tuple[list[ComponentMeaning], SenderMeaning]:
         fact_p = family_p.reshape(self.bits.shape[1:]).min(axis=0)
-        return [
-            ComponentMeaning(
-                component,
-                float(self.entropies[index]),
-                self._named(self.bits[:, 0, index]),
-                {k: self._named(self.bits[:, w, index]) for w, k in enumerate(self.windows, 1)},
-                dict(zip(self.names, fact_p[index].tolist(), strict=True)),
-                self._context_independence(self.messages[index]),
+        *parts, whole = (
+            Meaning(
+                self._named(bits[:, 0]),
+                {k: self._named(bits[:, window]) for window, k in enumerate(self.windows, 1)},
+                dict(zip(self.names, p.tolist(), strict=True)),
             )
-            for index, component in enumerate(self.components)
+            for bits, p in zip(np.moveaxis(self.bits, 2, 0), fact_p, strict=True)
+        )
+        components = [
+            ComponentMeaning(
+                **vars(part),
+                component=self.components[index],
+                entropy=float(self.entropies[index]),
+                context_independence=self._context_independence(self.messages[index]),
+            )
+            for index, part in enumerate(parts)
         ]
+        return components, self._sender(whole, parts)
 
-    def whole(self) -> SenderMeaning:
+    def _sender(self, whole: Meaning, parts: list[Meaning]) -> SenderMeaning:
         channel, rows = self.recording.config.channel, self.shuffle.rows
         assert channel is not None
         choices = (
             math.log2(channel.vocab**channel.length + channel.gated) if channel.vocab else None
         )
         outboxes = channel.messages_per_step(self.recording.config.n_agents)
-        information = self._decoded(1, np.ones(len(rows), np.bool_))
         states = [not is_move(name) for name in self.names]
         return SenderMeaning(
+            **vars(whole),
             sender=self.seat,
             capacity=outboxes * (choices or math.inf),
             entropy=self._entropy(),
-            bits_used=self._bits_used(information),
+            bits_used=self._bits_used([whole, *parts]),
             fact_entropy={
                 name: measures.entropy(fact[rows])
                 for name, fact in zip(self.names, self.facts, strict=True)
             },
-            information=information,
-            first={k: self._decoded(k, at) for k, at in self.windows.items()},
             topographic_similarity=self._topography(self.facts[states]),
             positional_disentanglement=Estimate.of(
-                measures.information_gap(self.bits[:, 0][..., states], self.entropies)
+                measures.information_gap(self.bits[:, 0, :-1][..., states], self.entropies)
             ),
         )
 
@@ -207,17 +231,17 @@ class _Speaker:
         return codes
 
     def _context_independence(self, message: Array) -> Estimate:
-        moves, symbols = self.facts[self.names.index(MOVE)], message - ABSENT
-        shape = (symbols.max() + 1, moves.max() + 1)
+        shuffle, symbols = self.shuffle, message - ABSENT
+        moves = self.facts[self.names.index(MOVE), shuffle.rows]
+        shape = (max(2, symbols.max() + 1), moves.max() + 1)
+        counts = [
+            measures.count_pairs(symbols[shuffle.partners(draw)], moves, shape)[1:]
+            for draw in range(shuffle.draws)
+        ]
+        return Estimate.of(measures.context_independence_of_counts(np.array(counts)))
 
-        def measure(message_rows: Array, rows: Array) -> float:
-            counts = measures.count_pairs(symbols[message_rows], moves[rows], shape)
-            return measures.context_independence_of_counts(counts[1:])
-
-        return Estimate.of(self.shuffle.repeat(measure))
-
-    def _decoded(self, k: int, among: Array) -> dict[str, Estimate]:
-        """What the last k messages tell a decoder, in the rows `among` those of the shuffle."""
+    def _bits(self, components: Array, k: int, among: Array) -> Array:
+        """(draws, component, fact) for the last k messages, in the rows `among` the shuffle's."""
         rows = self.shuffle.rows[among]
         symbols = self.messages[:, rows[:, None] - np.arange(k)].transpose(1, 0, 2)
         training = self.shuffle.episode[among] % 2 == 0
@@ -225,21 +249,30 @@ class _Speaker:
         if training.any():
             guessed = decode(symbols.reshape(len(rows), -1), self.facts[:, rows], training)
             guesses[:, rows[~training]] = guessed[:, ~training]
-        bits = [
-            self.shuffle.information(guess[None], fact[None], among)[:, 0, 0]
+        decoded = [
+            self.shuffle.information(guess[None], fact[None], among)
             for guess, fact in zip(guesses, self.facts, strict=True)
         ]
-        return self._named(np.transpose(bits))
+        counted = self.shuffle.information(components, self.facts, among)
+        return np.concatenate([counted, np.concatenate(decoded, axis=2)], axis=1)
 
-    def _bits_used(self, information: Mapping[str, Estimate]) -> float:
+    def _bits_used(self, meanings: list[Meaning]) -> float:
         """Add the facts up, each less what it shares with those before it."""
-        facts = dict(zip(self.names, self.facts[:, self.shuffle.rows], strict=True))
-        total, counted = 0.0, np.zeros(len(self.shuffle.rows), np.int64)
-        for name in sorted(information, key=lambda name: -information[name].excess):
-            gain = information[name].excess - measures.mutual_information(facts[name], counted)
-            if gain > 0 and information[name].p <= LEVEL:
-                total += gain
-                counted = measures.categories(np.stack([counted, facts[name]], axis=1))
+        bits = np.array(
+            [
+                max(
+                    each.information[name].excess * (each.fact_p[name] <= LEVEL)
+                    for each in meanings
+                )
+                for name in self.names
+            ]
+        )
+        facts = self.facts[:, self.shuffle.rows]
+        total, counted = 0.0, np.zeros_like(facts[0])
+        for index in np.argsort(-bits, kind="stable"):
+            if (gain := bits[index] - measures.mutual_information(facts[index], counted)) > 0:
+                total += float(gain)
+                counted = measures.categories(np.stack([counted, facts[index]], axis=1))
         return total
 
     def _entropy(self) -> Estimate:
@@ -252,20 +285,21 @@ class _Speaker:
         return Estimate.of(np.array(draws))._replace(p=math.nan)
 
     def _topography(self, facts: Array) -> Estimate:
-        count = len(self.shuffle.rows)
-        among = self.shuffle.rng.choice(count, min(count, _TOPOGRAPHY_SAMPLES), replace=False)
-        meanings = (facts / np.maximum(facts.max(axis=1, keepdims=True), 1)).T
-        messages: Any = self.messages.T
-        metric = "hamming"
+        """On one step from each of some episodes, so that permuting samples permutes episodes."""
+        recording, rng = self.recording, self.shuffle.rng
+        chosen = slice(_TOPOGRAPHY_SAMPLES)
+        rows = recording.starts[chosen] + rng.integers(recording.lengths[chosen])
+        meanings = facts[:, rows] / np.maximum(facts.max(axis=1, keepdims=True), 1)
+        messages, metric = self.messages[:, rows], "hamming"
         if self.components[0].kind == "real":
-            messages = np.nan_to_num([c.sent(self.recording) for c in self.components]).T
+            messages = np.nan_to_num([c.sent(recording)[rows] for c in self.components])
             metric = "euclidean"
-
-        def measure(message_rows: Array, rows: Array) -> float:
-            return measures.topographic_similarity(messages[message_rows], meanings[rows], metric)
-
-        return Estimate.of(self.shuffle.repeat(measure, among))
-
-
-def _excess(estimate: Estimate) -> float:
-    return estimate.excess
+        if len(rows) < _LEAST_EPISODES:
+            return Estimate.of(np.array([math.nan]))
+        said, meant = (
+            distance.squareform(measures.distance_ranks(columns.T, how))
+            for columns, how in ((messages, metric), (meanings, "cityblock"))
+        )
+        orders = [np.arange(len(rows))]
+        orders += [rng.permutation(len(rows)) for _ in range(self.shuffle.draws - 1)]
+        return Estimate.of(np.array([np.vdot(said[o][:, o], meant) / 2 for o in orders]))

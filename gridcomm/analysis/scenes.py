@@ -6,7 +6,7 @@ import numpy as np
 
 from gridcomm.channel import Fate
 from gridcomm.common.arrays import Array
-from gridcomm.rendering import Scene
+from gridcomm.rendering.scene import Scene, ending
 
 if TYPE_CHECKING:
     from gridcomm.analysis.recording import Recording
@@ -23,11 +23,12 @@ def scenes_of(recording: "Recording", episode: int) -> list[Scene]:
     agents, goals = (_places(recording, states, kind) for kind in ("agent", "goal"))
     config, channel = recording.config, recording.config.channel
     deliveries = _deliveries(recording, rows, agents) if channel else ()
+    won = None if recording.success is None else bool(recording.success[episode])
     scenes = []
     for step in range(len(states)):
         ages = min(step, channel.delay + 1) if channel else 0
         fates, payloads = [part[step - 1 - np.arange(ages)] for part in deliveries] or (None, None)
-        note = _ending(recording, episode) if step == length else ""
+        note = ending(won) if step == length else ""
         scenes.append(Scene(config, agents[step], goals[step], step, fates, payloads, note))
     return scenes
 
@@ -63,9 +64,3 @@ def _deliveries(recording: "Recording", rows: slice, agents: Array) -> tuple[Arr
         fates[: len(far)][far] = Fate.OUT_OF_RANGE
     fates[~recording.spoke[rows][:, sender, outbox]] = Fate.QUIET
     return fates, payloads
-
-
-def _ending(recording: "Recording", episode: int) -> str:
-    if recording.success is None:
-        return "the end"
-    return "success" if recording.success[episode] else "out of time"

@@ -44,7 +44,7 @@ def command(
 
     TEAM is a name from `gridcomm list`, a run directory, module:factory, or a recording's .npz.
     """
-    from gridcomm.analysis.explanation import as_recording, explain, prepare_directory
+    from gridcomm.analysis.explanation import as_recording, explain, output_paths
 
     with contextlib.redirect_stdout(sys.stderr):  # a team's prints must not spoil the result
         source: Any = as_recording(team)
@@ -53,7 +53,7 @@ def command(
             config = configure(source.config if own_task else str(task)).with_settings(settings)
         else:
             source, config = shared.team_and_task(team, task, settings)
-        prepare_directory(out, force)
+        output_paths(out, force)
         found = explain(
             source, config, episodes=episodes, seed=seed, greedy=greedy, name=team, progress=_steps
         )
