@@ -98,7 +98,7 @@ class ChannelWrapper(BaseParallelWrapper):
         self._locate()
         return self._with_inboxes(obs, self._empty_inboxes()), infos
 
-    def step(self, actions: dict[Any, Any]) -> tuple[dict[Any, Any], ...]:  # type: ignore[override]
+    def step(self, actions: dict[Any, Any]) -> tuple[dict[Any, Any], ...]:
         """A bad action changes nothing. Actions of agents that have left are ignored."""
         if not (self._started and self.env.agents):
             raise ValueError("no episode is in play: call reset() first")

@@ -64,6 +64,6 @@ class TaskArena:
 
     def advance(self, actions: Sequence[Array]) -> Outcome:
         obs, rewards, terminated, truncated = self.env.advance(np.stack(actions, axis=1))
-        metrics = getattr(self.env.world, "metrics", dict)()
+        metrics: dict[str, Array] = getattr(self.env.world, "metrics", dict)()
         ended = terminated | truncated
         return Outcome(list(obs.swapaxes(0, 1)), rewards, terminated, ended, metrics)

@@ -5,7 +5,7 @@ from typing import Any
 
 from gridcomm.adapters.pettingzoo_env import ParallelEnv
 from gridcomm.common import checks
-from gridcomm.engine import Config, Task
+from gridcomm.engine import Config
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.conditions import CONDITIONS
 from gridcomm.evaluation.game_arena import Game, GameArena
@@ -60,22 +60,22 @@ def evaluate(
     twin_played = None if twin is players else play_episodes(twin, arena, episodes, seed)
     if isinstance(config, Config):
         references = play_references(config, episodes, seed)
-        task_id, ceiling = config.task.id, config.rules.silent_ceiling()
+        ceiling = config.rules.silent_ceiling()
     else:
         references = {"random": play_episodes(quiet_random, arena, episodes, seed)}
-        task_id = ceiling = None
+        ceiling = None
     effects = message_effects(played)
     if "silent" in references:
         effects["silent"] = paired_effect(played["normal"].returns, references["silent"].returns)
     return Report(
         title=str(config) + "; greedy play" * greedy,
-        task=task_id,
+        task=config.task.id if isinstance(config, Config) else None,
         options=config.options(),
         episodes=episodes,
         seed=seed,
         conditions={name: Score.of(played[name]) for name in CONDITIONS if name in played},
         references={name: Score.of(result) for name, result in references.items()},
-        greedy=twin_played and Score.of(twin_played),
+        greedy=Score.of(twin_played) if twin_played else None,
         effects=effects,
         silent_ceiling=ceiling,
         verdict=verdict(played, ceiling),
@@ -96,7 +96,7 @@ def play_references(config: Config, episodes: int, seed: int) -> dict[str, Episo
 def _arena(team: Team, task: Any, options: dict[str, Any]) -> TaskArena | GameArena:
     if isinstance(task, ParallelEnv):  # one of our own, which the engine plays far faster
         task = task.config
-    if task is None or isinstance(task, str | Config | Task):
+    if task is None or isinstance(task, str | Config):
         return TaskArena(task_for(team, task, **options))
     if not (callable(task) or hasattr(task, "step")):
         raise ValueError(f"a task is an id, such as 'Forced-v0', or a game, got {task!r:.80}")

@@ -102,7 +102,7 @@ class GameArena:
     def advance(self, actions: Sequence[Array]) -> Outcome:
         rewards = np.zeros((len(self._ended), len(self.specs)))
         success = np.zeros(len(self._ended), np.bool_)
-        for row in (~self._ended).nonzero()[0]:
+        for row in (~self._ended).nonzero()[0].tolist():
             env, moves = self._envs[row], {}
             for seat, agent in enumerate(self.config.agents):
                 if agent in env.agents:

@@ -81,7 +81,7 @@ class Packets:
 
 @inline
 def _sealed(packet: int, check_bits: int) -> int:
-    checksum = np.int64(streams.branch(np.uint64(packet), 0) >> np.uint64(32))
+    checksum = int(np.int64(streams.branch(np.uint64(packet), 0) >> np.uint64(32)))
     return (packet << check_bits) + checksum % (1 << check_bits)
 
 
