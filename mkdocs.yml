@@ -11,6 +11,8 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css: [media/site.css]
+
 use_directory_urls: false # so that the built site also opens from a folder
 
 validation:

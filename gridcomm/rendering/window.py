@@ -1,5 +1,7 @@
 """A window that shows pictures at a steady pace."""
 
+import os
+
 from gridcomm.common.arrays import Array
 from gridcomm.rendering.canvas import pygame
 from gridcomm.rendering.picture import HEIGHT, WIDTH
@@ -9,6 +11,8 @@ class Window:
     """Each has its own, so closing one environment leaves the others' open."""
 
     def __init__(self) -> None:
+        # Or SDL turns SIGTERM into an event, and `kill` no longer ends the process.
+        os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
         try:
             pygame.display.init()
             self._window = pygame.Window("gridcomm", (WIDTH, HEIGHT))
@@ -29,11 +33,10 @@ class Window:
         self._window.get_surface().blit(pygame.surfarray.make_surface(pixels.swapaxes(0, 1)))
         self._window.flip()
         for event in pygame.event.get():
-            if event.type != pygame.WINDOWCLOSE:
-                continue
-            if event.window is self._window:
+            closed = event.window if event.type == pygame.WINDOWCLOSE else None
+            if closed is self._window or event.type == pygame.QUIT:
                 self.close()
-            elif event.window:
+            elif closed is not None:
                 pygame.event.post(event)  # another Window's
 
     def close(self) -> None:

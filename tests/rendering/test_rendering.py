@@ -3,6 +3,7 @@ import dataclasses
 import math
 import os
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -197,16 +198,20 @@ Renderer("rgb_array").render(env)
     assert 'pip install ".[render]"' in result.stderr
 
 
-def test_a_picture_needs_no_display():
+def test_a_picture_needs_no_display_and_a_window_does_not_swallow_a_kill():
     script = """
-import gridcomm
-env = gridcomm.parallel_env("Forced-v0", render_mode="rgb_array")
-env.reset(0)
-print(env.render().shape)
+import os, signal, gridcomm
+for mode, driver in (("rgb_array", "there-is-none"), ("human", "dummy")):
+    os.environ["SDL_VIDEODRIVER"] = driver
+    env = gridcomm.parallel_env("Forced-v0", render_mode=mode)
+    env.reset(0)
+    print(getattr(env.render(), "shape", None), flush=True)
+signal.raise_signal(signal.SIGTERM)
 """
-    no_display = {**os.environ, "SDL_VIDEODRIVER": "there-is-none"}
-    printed = subprocess.check_output([sys.executable, "-c", script], env=no_display, text=True)
-    assert printed == "(512, 768, 3)\n"
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("SDL_")}
+    result = subprocess.run([sys.executable, "-c", script], env=clean, capture_output=True)
+    assert result.stdout == b"(512, 768, 3)\nNone\n"
+    assert result.returncode == -signal.SIGTERM
 
 
 def test_misuse_is_refused_with_its_cause():

@@ -55,13 +55,7 @@ def test_the_gif_has_the_windows_pictures_and_rests_on_the_last(tmp_path, shown)
 
 
 def test_closing_the_window_ends_the_show(monkeypatch, shown):
-    def closed_by_the_user():
-        window = opened[0]._window
-        return [pygame.event.Event(pygame.WINDOWCLOSE, window=window)]
-
-    opened, open_window = [], Window.__init__
-    monkeypatch.setattr(Window, "__init__", lambda self: open_window(self) or opened.append(self))
-    monkeypatch.setattr(pygame.event, "get", closed_by_the_user)
+    monkeypatch.setattr(pygame.event, "get", lambda: [pygame.event.Event(pygame.QUIT)])
     assert watch("random").exit_code == 0
     assert len(shown) == 1
 
