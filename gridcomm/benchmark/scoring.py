@@ -65,6 +65,10 @@ class Standing:
         returns = [play.conditions["normal"].returns for play in self.finished(task)]
         return float(np.mean(returns)) if returns else None
 
+    def success_rate(self, task: str) -> float | None:
+        wins = [play.conditions["normal"].success for play in self.finished(task)]
+        return float(np.mean(np.array(wins))) if wins and wins[0] else None
+
     def task_score(self, task: str) -> Estimate | None:
         """The mean over the training seeds that finished. It is negative below silence."""
         plays = self.finished(task)

@@ -1,0 +1,66 @@
+"""The suite and the first board, for docs/benchmark.md."""
+
+from pathlib import Path
+
+from gridcomm.benchmark.board import ranked
+from gridcomm.benchmark.scoring import read_standings
+from gridcomm.benchmark.suite import anchor, load_anchors, load_suite
+
+RESULTS = Path(__file__).resolve().parents[2] / "baselines" / "board" / "results"
+
+
+def _table(headings, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *rows])
+
+
+def _text(words):
+    """An entry's name as character references, which neither Markdown nor HTML acts on."""
+    return "".join(c if c.isalnum() or c in " ()-,." else f"&#{ord(c)};" for c in words)
+
+
+def tracks():
+    rows = [
+        [f"`{name}`", track.about, ", ".join(f"`{task}`" for task in track.tasks)]
+        for name, track in load_suite().tracks.items()
+    ]
+    return _table(["track", "what it is", "tasks"], rows)
+
+
+def anchors():
+    suite, measured = load_suite(), load_anchors()
+    sharing = {}
+    for name, task in suite.tasks.items():
+        sharing.setdefault(str(task.config().replace(channel=None).options()), []).append(name)
+    rows = []
+    for first, *others in sharing.values():
+        fixed = anchor(first)
+        rows.append(
+            [
+                f"`{first}`" + (", on every channel" if others else ""),
+                f"{fixed.silent:.3f} ± {fixed.silent_error:.3f}",
+                f"{fixed.oracle:.3f} ± {fixed.oracle_error:.3f}",
+                "yes" if fixed.scored else "no",
+            ]
+        )
+    return (
+        f"{_table(['task', 'silent (0)', 'oracle (1)', 'scored'], rows)}\n\n"
+        f"Mean return ± its standard error over {measured.episodes:,} episodes, seed "
+        f"{measured.seed}, by `python scripts/measure_anchors.py`. A task is scored if its anchors "
+        f"are at least {suite.min_room} apart."
+    )
+
+
+def board():
+    names = list(load_suite().tracks)
+    rows = [
+        [
+            _text(standing.submission.name),
+            *(str(standing.track_score(track) or "–") for track in names),
+            ", ".join(standing.submission.training.aids()) or "none",
+        ]
+        for standing in ranked(read_standings(sorted(RESULTS.glob("*.json"))))
+    ]
+    return _table(["entry", *names, "training aids"], rows)
+
+
+TABLES = {"bench-tracks": tracks, "bench-anchors": anchors, "bench-board": board}

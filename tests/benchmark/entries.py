@@ -1,0 +1,66 @@
+"""Submissions and results for the tests."""
+
+import json
+import textwrap
+
+import numpy as np
+from click.testing import CliRunner
+
+from gridcomm.benchmark.results import Outcomes, Play, Result, conditions_of, write_result
+from gridcomm.benchmark.submission import Submission, new_submission
+from gridcomm.benchmark.suite import anchor, load_suite
+from gridcomm.cli import main
+from gridcomm.evaluation.play import Episodes
+
+EPISODES = load_suite().episodes
+NO_AIDS = {"shaping": False, "privileged_state": False, "gradients_across_agents": False}
+
+
+def bench(*arguments):
+    return CliRunner().invoke(main, ["bench", *map(str, arguments)], catch_exceptions=False)
+
+
+def planted(folder, tasks, code=None, seeds=(0,), more=""):
+    """The template on these tasks. With `code`, that is the team, and it may import `team`."""
+    new_submission(folder)
+    path = folder / "submission.toml"
+    text = path.read_text().replace("# tasks =", f"tasks = {json.dumps(tasks)} #")
+    text = text.replace("seeds = [0]", f"seeds = {list(seeds)}")
+    if code:
+        text = text.replace('"team:team"', '"planted:team"')
+        (folder / "planted.py").write_text(textwrap.dedent(code))
+    path.write_text(text + more)
+    return folder
+
+
+def submission(name="made up", seeds=(0,), aids=(), **fields):
+    training = {"steps": 5, "seeds": list(seeds), **NO_AIDS, **dict.fromkeys(aids, True)}
+    usual = {"authors": ["someone"], "team": "team:team", "tracks": list(load_suite().tracks)}
+    return Submission(**{**usual, "name": name, "training": training, **fields})
+
+
+def play_of(entry, task, returns, seed=0, wins_when_cut=0):
+    """Episodes with these returns. Without messages all are lost, except `wins_when_cut`."""
+    config = entry.config(task)
+    returns = np.broadcast_to(returns, EPISODES).astype(float)
+    conditions = {}
+    for name in conditions_of(config):
+        won = returns > 0 if name == "normal" else np.arange(EPISODES) < wins_when_cut
+        paid = returns if name == "normal" else won - 2.0
+        success = won if config.rules.has_success else None
+        conditions[name] = Outcomes.of(Episodes(success, paid, np.full(EPISODES, 9)))
+    return Play(task=task, training_seed=seed, conditions=conditions).judged(config)
+
+
+def scoring(entry, task, score, **options):
+    """A play in which every episode earns this score."""
+    return play_of(entry, task, anchor(task).silent + score * anchor(task).room, **options)
+
+
+def result_of(entry, plays):
+    return Result(versions={}, submission=entry, hash="0" * 64, files={}, plays=plays).sealed()
+
+
+def saved(path, entry, scores):
+    write_result(path, result_of(entry, [scoring(entry, *item) for item in scores.items()]))
+    return path

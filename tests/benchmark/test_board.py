@@ -1,0 +1,110 @@
+import base64
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from gridcomm.benchmark.export import csv_table
+from gridcomm.benchmark.results import read_result
+from gridcomm.benchmark.scoring import read_standings
+from gridcomm.benchmark.snapshot import snapshot
+from tests.benchmark.entries import bench, saved, submission
+
+FIRST_BOARD = Path(__file__).parents[2] / "baselines" / "board"
+MARKUP = "<script>x=1</script>"
+MATHS = r"_$\frac$ {{7*7}}"
+LINK = 'https://example.org/"onmouseover="x=1'
+
+
+@pytest.fixture(scope="module")
+def board(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("board")
+    hostile = submission(MARKUP, authors=["<img src=x onerror=x=1>"], about="</td><b>", link=LINK)
+    results = [
+        saved(folder / "a.json", hostile, {"forced-10": 0.3, "noise-10": -12}),
+        saved(folder / "b.json", submission(MATHS, aids=["shaping"]), {"forced-10": 0.9}),
+        saved(folder / "c.json", submission("=1+1", tracks=["faults"]), {"noise-10": -2}),
+    ]
+    assert bench("board", *results, "--out", folder / "out").exit_code == 0
+    return (folder / "out" / "index.html").as_uri()
+
+
+def names(page, table):
+    return page.locator(f"#{table} tbody th").all_inner_texts()
+
+
+def test_users_text_stays_text(page, board):
+    page.goto(board)
+    assert sorted(names(page, "entries")) == sorted([MARKUP, MATHS, "=1+1"])
+    assert page.evaluate("typeof x") == "undefined"
+    assert [page.locator(tag).count() for tag in ("script", "b", "table img")] == [1, 0, 0]
+    assert page.locator("#entries a").get_attribute("href") == LINK
+
+
+def test_columns_sort_both_ways_with_blanks_last(page, board):
+    page.goto(board)
+    by_team = page.locator("#tracks").get_by_role("button", name="team")
+    by_team.click()
+    assert names(page, "tracks") == [MATHS, MARKUP, "=1+1"]
+    by_team.click()
+    assert names(page, "tracks") == [MARKUP, MATHS, "=1+1"]
+    page.locator("#faults").get_by_role("button", name="noise-10").click()
+    assert names(page, "faults") == ["=1+1", MARKUP, MATHS]  # -2 is above -12
+    page.locator("#tracks").get_by_role("button", name="training aids").click()
+    assert names(page, "tracks")[-1] == MATHS
+
+
+def test_it_shows_intervals_verdicts_aids_and_plots(page, board):
+    page.goto(board)
+    cells = page.locator("#team tbody tr").first.locator("td").all_inner_texts()
+    assert [" ".join(cell.split()) for cell in cells[:3]] == [
+        "0.30 0.30 to 0.30",
+        "0.90 0.90 to 0.90 wins 100.0% certified",
+        "– missing",
+    ]
+    assert "shaping" in page.locator("#tracks tbody tr", has_text=MATHS).inner_text()
+    assert "not scored" in page.locator("#paper thead").inner_text()
+    for field in ("bits", "noise"):
+        plot = page.get_by_alt_text(f"Score against {field}")
+        assert plot.evaluate("image => image.naturalWidth") > 0
+        svg = ElementTree.fromstring(base64.b64decode(plot.get_attribute("src").split(",")[1]))
+        assert MATHS in svg.itertext()
+        assert not svg.findall(".//{*}script")
+
+
+def test_an_edited_result_is_marked_and_scored_from_its_episodes(tmp_path):
+    path = saved(tmp_path / "result.json", submission(), {"forced-10": 0.25})
+    data = json.loads(path.read_text())
+    data["plays"][0]["score"] = 0.77
+    path.write_text(json.dumps(data))
+    assert bench("board", path, "--out", tmp_path).exit_code == 0
+    html = (tmp_path / "index.html").read_text()
+    assert "edited after its run" in html
+    assert ">0.25<" in html
+    assert ">0.77<" not in html
+
+
+@pytest.mark.parametrize("name", ["index.html", "scores.csv"])
+def test_a_users_own_files_are_not_replaced(tmp_path, name):
+    result = saved(tmp_path / "result.json", submission(), {})
+    (tmp_path / name).write_text("mine")
+    assert "not part of a board" in bench("board", result, "--out", tmp_path).stderr
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_two_entries_of_one_name_are_refused(tmp_path):
+    result = saved(tmp_path / "result.json", submission(), {})
+    assert "both named" in bench("board", result, result, "--out", tmp_path).stderr
+
+
+def test_the_committed_board_matches_its_entries():
+    paths = sorted(FIRST_BOARD.glob("results/*.json"))
+    assert {path.stem for path in paths} == {path.name for path in FIRST_BOARD.glob("entries/*")}
+    for path in paths:
+        result = read_result(path)
+        assert not result.edited()
+        assert not any(play.error for play in result.plays)
+        with snapshot(FIRST_BOARD / "entries" / path.stem) as code:
+            assert result.files == code.hashes
+    assert (FIRST_BOARD / "scores.csv").read_text("utf-8") == csv_table(read_standings(paths))
