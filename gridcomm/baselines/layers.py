@@ -23,7 +23,9 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight
-        return torch.baddbmm(self.bias, weight.expand(x.shape[0], -1, -1), x)
+        if weight.shape[0] != x.shape[0]:
+            weight = weight.expand(x.shape[0], -1, -1)
+        return torch.baddbmm(self.bias, weight, x)
 
 
 class MLP(nn.ModuleList):

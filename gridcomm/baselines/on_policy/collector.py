@@ -8,7 +8,10 @@ import torch
 from torch import Tensor
 
 from gridcomm.baselines.agents import Network
-from gridcomm.baselines.agents.actor import Actor
+from gridcomm.baselines.agents.actor import Actor, Decision
+from gridcomm.baselines.on_policy.recipe import Aids
+from gridcomm.baselines.on_policy.search_reward import SearchReward
+from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv, Config
 
 TRAINING_DOMAIN = "training"
@@ -39,10 +42,15 @@ class Rollout:
 class Collector:
     """Plays `num_envs` episodes with a network, and goes on where the last rollout ended."""
 
-    def __init__(self, config: Config, network: Network, num_envs: int, seed: int) -> None:
+    def __init__(
+        self, config: Config, network: Network, num_envs: int, seed: int, aids: Aids
+    ) -> None:
         self.env = BatchEnv(config, num_envs, "next_step")
         self.obs, _ = self.env.reset(seed, domain=TRAINING_DOMAIN)
         self.actor = Actor(network, self.env.n_agents, num_envs, config.size)
+        self.search = None
+        if aids.novelty or aids.approach:
+            self.search = SearchReward(self.env, aids.novelty, aids.approach)
         self.first = np.ones(num_envs, np.bool_)
         self.ended = np.zeros(num_envs, np.bool_)
         self.returns = np.zeros(num_envs)
@@ -54,23 +62,8 @@ class Collector:
         self, steps: int | str, rng: np.random.Generator, states: bool, utterances: bool
     ) -> Rollout:
         """Play `steps` steps, or with "episode" until one ends. The flags ask for more fields."""
-        env, actor = self.env, self.actor
-        decisions, outcomes, seen_states = [], [], []
-        while len(decisions) != steps:
-            if states:
-                seen_states.append(self._state())
-            decision = actor.act(self.obs, self.first, rng)
-            self.obs, rewards, terminated, truncated, _ = env.step_flat(
-                actor.legal(decision.actions)
-            )
-            decisions.append(decision)
-            outcomes.append((self.first, ~self.ended, terminated, truncated, rewards))
-            self.first, self.ended = self.ended, terminated | truncated
-            self.returns += rewards.sum(1)
-            if self.ended.any():
-                self._count(terminated)
-                if steps == "episode":
-                    break
+        actor = self.actor
+        decisions, outcomes, seen_states = self._play(steps, rng, states)
         last_features, _ = actor.encode(actor.inputs(self.obs, self.first), self.first)
 
         def arrays(parts: Any) -> Tensor:
@@ -96,12 +89,37 @@ class Collector:
             states=arrays([*seen_states, self._state()]).permute(2, 0, 1) if states else None,
         )
 
-    def _state(self) -> Any:
+    @torch.inference_mode()
+    def _play(
+        self, steps: int | str, rng: np.random.Generator, states: bool
+    ) -> tuple[list[Decision], list[tuple[Array, ...]], list[Array]]:
+        env, actor = self.env, self.actor
+        decisions, outcomes, seen_states = [], [], []
+        while len(decisions) != steps:
+            if states:
+                seen_states.append(self._state())
+            decision = actor.act(self.obs, self.first, rng)
+            self.obs, rewards, terminated, truncated, _ = env.step_flat(
+                actor.legal(decision.actions)
+            )
+            if self.search:
+                rewards += self.search.earned(self.ended)
+            decisions.append(decision)
+            outcomes.append((self.first, ~self.ended, terminated, truncated, rewards))
+            self.first, self.ended = self.ended, terminated | truncated
+            self.returns += rewards.sum(1)
+            if self.ended.any():
+                self._count(terminated)
+                if steps == "episode":
+                    break
+        return decisions, outcomes, seen_states
+
+    def _state(self) -> Array:
         env = self.env
         state = 2 * env.state() / env.state_space.high - 1
         return np.column_stack([state, env.steps / env.max_steps]).astype(np.float32)
 
-    def _count(self, terminated: Any) -> None:
+    def _count(self, terminated: Array) -> None:
         rows = self.ended
         returns = self.returns[rows].sum() / self.env.n_agents
         self.tally += rows.sum(), terminated.sum(), returns, self.env.steps[rows].sum()

@@ -83,6 +83,7 @@ class OnPolicyLearner:
             collector=collector,
             memory=collector.actor.memory,
             actor=collector.actor,
+            search=collector.search,
             **{type(optimizer).__name__: optimizer for optimizer in self.optimizers},
         )
 
@@ -138,7 +139,9 @@ class OnPolicyLearner:
         if self.size:
             config = config.replace(size=self.size)
         seed = streams.hashed(self.recipe.seed, self.size)
-        return Collector(config, self.objective.network, self.training.num_envs, seed)
+        return Collector(
+            config, self.objective.network, self.training.num_envs, seed, self.recipe.aids
+        )
 
 
 def _check_memory(recipe: OnPolicyRecipe) -> None:
@@ -148,7 +151,10 @@ def _check_memory(recipe: OnPolicyRecipe) -> None:
     # Roughly, the copies of each that a rollout and its update hold at once.
     numbers = 6 * layout.observation_width + 6 * spoken + (4 + 2 * agent.layers) * agent.hidden
     samples = recipe.training.num_envs * recipe.longest_rollout() * layout.n_agents
-    if (needed := 4 * numbers * samples) > MAX_BATCH_BYTES:
+    needed = 4 * numbers * samples
+    if recipe.aids.novelty or recipe.aids.approach:
+        needed += recipe.training.num_envs * layout.n_agents * recipe.config().size ** 2
+    if needed > MAX_BATCH_BYTES:
         raise ValueError(
             f"a rollout would take about {needed // 2**20:,} MiB, past the limit of "
             f"{MAX_BATCH_BYTES // 2**20:,} MiB: lower num_envs or rollout_steps"

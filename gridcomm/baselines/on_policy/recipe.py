@@ -9,6 +9,7 @@ from gridcomm.baselines.recipe import Recipe
 from gridcomm.common import checks, streams
 from gridcomm.common.files import Document
 from gridcomm.engine import Config
+from gridcomm.worlds.grid import NavigateRules
 
 
 class Training(Document):
@@ -43,6 +44,8 @@ class Aids(Document):
     signalling: float = Field(default=0.0, ge=0)
     listening: float = Field(default=0.0, ge=0)
     shaping: float = Field(default=0.0, ge=0)
+    novelty: float = Field(default=0.0, ge=0)
+    approach: float = Field(default=0.0, ge=0)
     curriculum_from: int = Field(default=0, ge=0)
     central_critic: bool = False
     prediction: float = Field(default=0.0, ge=0)
@@ -106,6 +109,10 @@ class OnPolicyRecipe(Recipe):
             raise ValueError("minibatches hold whole rows, so their number must divide num_envs")
         if self.algorithm == "a2c" and training.epochs * training.minibatches > 1:
             raise ValueError("a2c learns from a rollout once: for epochs or minibatches, use ppo")
+        if (self.aids.novelty or self.aids.approach) and not isinstance(
+            config.rules, NavigateRules
+        ):
+            raise ValueError("the novelty and approach aids need a task with goals to be found")
         if self.aids.curriculum_from:
             checks.whole("curriculum_from", self.aids.curriculum_from, 2, config.size)
             config.replace(size=self.aids.curriculum_from)
