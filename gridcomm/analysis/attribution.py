@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,13 @@ from gridcomm.common.arrays import Array
 from gridcomm.common.extras import needs
 from gridcomm.teams import Agent, Spec, TeamLike, find_team
 
-BASELINES = ("neutral", "data", "zero")
-PATH_STEPS = 32
+if TYPE_CHECKING:
+    from gridcomm.analysis.gradients import Gradients
 
+BASELINES = ("neutral", "data", "zero")
+
+_PATH_STEPS, _FINE_PATH_STEPS = 50, 200
+_COMPLETE_ENOUGH = 0.05
 _MOST_VISITS = 10
 
 
@@ -28,7 +32,7 @@ class Attribution:
         is_message: (inputs,) bool: the inputs that come through the channel.
         completeness_error: By how much the attributions miss f(x) − f(baseline), as a share of it.
             Far above 0, the policy has steps that gradients cannot see: do not trust `values`.
-        baseline_error: How far, on average, an output at the baseline is from neutral (1/moves).
+        baseline_error: How far, on average, an output at the baseline is from their mean.
     """
 
     agent: str
@@ -62,7 +66,7 @@ class Attribution:
 
 
 def attribute(
-    team: TeamLike, recording: Recording, baseline: str = "neutral", *, episodes: int = 50
+    team: TeamLike, recording: Recording, baseline: str = "neutral", *, episodes: int = 30
 ) -> list[Attribution]:
     """Attribute each agent's move probabilities, or forces, to what it observes.
 
@@ -73,7 +77,7 @@ def attribute(
     Args:
         team: The team that played `recording`.
         recording: Its episodes. Up to 10 steps of each are used, spread evenly.
-        baseline: "neutral", an input near the mean one whose outputs are all equal (Meli et al.);
+        baseline: "neutral", an input whose outputs are all equal (Meli et al.);
             "data", the mean observation; or "zero".
         episodes: How many of the recording's first episodes to use.
     """
@@ -114,21 +118,34 @@ class _Watched:
         steps = recording.step[: self.lengths.sum()]
         spread = np.linspace(0, 1, _MOST_VISITS, endpoint=False) + 0.5 / _MOST_VISITS
         self.visits = set(np.quantile(steps, spread, method="lower").tolist())
-        self.step = 0
+        self.step, self.path_steps = 0, _PATH_STEPS
+        self.at_start: Array = np.zeros(0)
         self.found: list[tuple[Array, ...]] = []
 
     def act(self, obs: Array, first: Array) -> Any:
         if self.step in self.visits:
-            policy = self.agent.policy
-            if self.baseline == "neutral":
-                self.start = self.gradients.neutral_baseline(policy, self.start, self.scale)
-            found = self.gradients.integrated_gradients(policy, obs, self.start, PATH_STEPS)
+            found = self._attribute(obs)
             self.found.append(tuple(part[self.step < self.lengths] for part in found))
         self.step += 1
         return self.agent.act(obs, first)
 
+    def _attribute(self, obs: Array) -> "Gradients":
+        policy, gradients = self.agent.policy, self.gradients
+        # Only a memory can make the last step's baseline less neutral than it was.
+        if self.baseline == "neutral" and not np.array_equal(
+            gradients.outputs_at(policy, self.start), self.at_start
+        ):
+            self.start = gradients.neutral_baseline(policy, self.start, self.scale)
+        found = gradients.integrated_gradients(policy, obs, self.start, self.path_steps)
+        if found.completeness_error > _COMPLETE_ENOUGH and self.path_steps == _PATH_STEPS:
+            self.path_steps = _FINE_PATH_STEPS
+            found = gradients.integrated_gradients(policy, obs, self.start, self.path_steps)
+        self.at_start = found.at_baseline
+        return found
+
     def result(self) -> Attribution:
-        values, outputs, at_baseline = map(np.concatenate, zip(*self.found, strict=True))
+        found = self.gradients.Gradients(*map(np.concatenate, zip(*self.found, strict=True)))
+        values, outputs, at_baseline = found
         moves = list(self.layout.moves.names)
         if outputs.shape[1] != len(moves):
             raise ValueError(
@@ -138,8 +155,6 @@ class _Watched:
         columns = [re.sub(r"=\d+$", "", name) for name in self.layout.observation_names(self.seat)]
         inputs = list(dict.fromkeys(columns))
         firsts = np.array([columns.index(name) for name in inputs])
-        change = outputs - at_baseline
-        missed = np.abs(values.sum(axis=1) - change).sum()
         return Attribution(
             agent=f"agent_{self.seat}",
             baseline=self.baseline,
@@ -147,6 +162,8 @@ class _Watched:
             moves=moves,
             values=np.abs(np.add.reduceat(values, firsts, axis=1)).mean(axis=0, dtype=np.float64),
             is_message=firsts >= self.layout.inbox.start,
-            completeness_error=float(missed / (np.abs(change).sum() or 1)),
-            baseline_error=float(np.abs(at_baseline - 1 / len(moves)).mean()),
+            completeness_error=found.completeness_error,
+            baseline_error=float(
+                np.abs(at_baseline - at_baseline.mean(axis=1, keepdims=True)).mean()
+            ),
         )

@@ -53,6 +53,11 @@ class Link(NamedTuple):
         kinds = (self.source.kind, self.target.kind)
         return self.source.agent != self.target.agent and "message" in kinds
 
+    @property
+    def steers(self) -> bool:
+        """Whether it runs from a message to another agent's later move or state."""
+        return self.crosses and self.target.kind != "message" and self.lag > 0
+
     def to_dict(self) -> dict[str, Any]:
         return {**self._asdict(), "source": self.source.name, "target": self.target.name}
 

@@ -41,7 +41,7 @@ class Judged(NamedTuple):
 
     @property
     def heeded(self) -> bool | None:
-        return self.swap and self.swap.heeded
+        return None if self.swap is None else self.swap.heeded
 
 
 @dataclasses.dataclass
@@ -141,7 +141,7 @@ class Findings:
             best.setdefault(topic.fact, topic)
         topics = [
             f"{'its own move' if fact == MOVE else fact} ({bits.excess:.2f} of "
-            f"{sender.fact_entropy[fact]:.2f} bits{f', in its first {first}' if first else ''})"
+            f"{sender.fact_entropy[fact]:.2f} bits{f', in {_opening(first)}' if first else ''})"
             for fact, bits, first in list(best.values())[:_MOST_FACTS]
         ]
         speaks = f"are about {_listed(topics)}" if topics else "show no link to what it knows"
@@ -149,6 +149,10 @@ class Findings:
         if self.swaps:
             counts += f"; heeded: {sum(bool(part.heeded) for part in own)}"
         return f"agent_{sender.sender}'s messages {speaks}. {counts}."
+
+
+def _opening(count: int) -> str:
+    return "the first message" if count == 1 else f"the first {count} messages"
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -11,10 +11,9 @@ from gridcomm.common.arrays import Array
 from gridcomm.common.jit import inline, kernel
 
 PERMUTATIONS = 199
-_GROUP_SIZES = (20, 50)
+_GROUP_SIZES = (20, 100)
 _MOST_STEPS = 48
 _FIRST_STEPS = 8
-
 
 
 class Estimate(NamedTuple):
@@ -58,6 +57,8 @@ class EpisodeShuffle:
         rows: The rows of the recording that count.
         episode: The episode of each of those rows.
         step: Its step.
+        held_out: Whether it is in the half of its group that decoders do not learn from. The
+            halves are permuted apart, or a decoder's null would meet facts that it has seen.
         draws: The permutations, and one more: number 0 leaves the episodes as they were played.
     """
 
@@ -65,16 +66,18 @@ class EpisodeShuffle:
         self.draws = 1 + checks.whole("permutations", permutations, 1, 100_000)
         self.rng = rng = np.random.default_rng(streams.hashed("shuffle", seed))
         self._first_rows = np.tile(np.cumsum(lengths) - lengths, (self.draws, 1))
-        episode, step = [], []
+        episode, step, held_out = [], [], np.zeros(len(lengths), np.bool_)
         for group in _groups(lengths):
-            self._first_rows[1:, group] = rng.permuted(self._first_rows[1:, group], axis=1)
+            held_out[group[1::2]] = True
+            for half in (group[::2], group[1::2]):
+                self._first_rows[1:, half] = rng.permuted(self._first_rows[1:, half], axis=1)
             steps = np.arange(lengths[group].min())
             rng.shuffle(steps[_FIRST_STEPS:])
             steps = np.sort(steps[:_MOST_STEPS])
             episode.append(np.repeat(group, len(steps)))
             step.append(np.tile(steps, len(group)))
         self.episode, self.step = np.concatenate(episode), np.concatenate(step)
-        self.rows = self.partners(0)
+        self.rows, self.held_out = self.partners(0), held_out[self.episode]
 
     def partners(self, draw: int) -> Array:
         """For each of `rows`, the row that permutation number `draw` takes its message from."""

@@ -219,7 +219,7 @@ class Recording:
     @property
     def spoke(self) -> Array:
         """(steps, sender, outbox) bool: false where a gate kept the message back."""
-        return (self._outboxes()[..., self._length :] > 0).all(axis=-1)
+        return np.min(self._outboxes()[..., self._length :], axis=-1, initial=1) > 0
 
     @property
     def received(self) -> Array:

@@ -244,11 +244,10 @@ class _Speaker:
         """(draws, component, fact) for the last k messages, in the rows `among` the shuffle's."""
         rows = self.shuffle.rows[among]
         symbols = self.messages[:, rows[:, None] - np.arange(k)].transpose(1, 0, 2)
-        training = self.shuffle.episode[among] % 2 == 0
+        training = ~self.shuffle.held_out[among]
         guesses = np.full_like(self.facts, ABSENT)
-        if training.any():
-            guessed = decode(symbols.reshape(len(rows), -1), self.facts[:, rows], training)
-            guesses[:, rows[~training]] = guessed[:, ~training]
+        guessed = decode(symbols.reshape(len(rows), -1), self.facts[:, rows], training)
+        guesses[:, rows[~training]] = guessed[:, ~training]
         decoded = [
             self.shuffle.information(guess[None], fact[None], among)
             for guess, fact in zip(guesses, self.facts, strict=True)

@@ -60,11 +60,14 @@ def test_a_policy_with_memory_is_attributed_as_it_stood_on_each_step(recording):
     np.testing.assert_allclose(found.values, by_input(signed), rtol=1e-4, atol=1e-6)
 
 
-def test_the_neutral_baseline_of_a_linear_policy_is_the_nearest_solution():
-    start = np.ones((1, 9), np.float32)
-    found = neutral_baseline(lambda obs: linear(None, obs), start, np.ones(9))
-    nearest = start + np.linalg.lstsq(WEIGHTS.T, 0.2 - start[0] @ WEIGHTS)[0]
-    np.testing.assert_allclose(found, nearest, atol=1e-3)
+def test_the_neutral_baseline_levels_the_outputs_and_leaves_constant_inputs_alone():
+    start, scale = np.ones((1, 9), np.float32), np.arange(9) > 0
+    found = neutral_baseline(lambda obs: linear(None, obs), start, scale)
+    assert np.ptp(found @ WEIGHTS) < 2e-3 < np.ptp(start @ WEIGHTS)
+    assert found[0, 0] == 1
+    np.testing.assert_array_equal(
+        neutral_baseline(lambda obs: linear(None, obs), found, scale), found
+    )
 
 
 def test_the_neutral_baseline_of_a_softmax_is_uniform(recording):
@@ -72,6 +75,13 @@ def test_the_neutral_baseline_of_a_softmax_is_uniform(recording):
     assert found.baseline_error < 1e-3
     assert found.completeness_error < 1e-3
     assert found.shares[-1] == 0 < found.shares[-2]
+
+
+def test_a_neutral_input_is_found_for_a_shipped_team_whose_softmax_is_saturated():
+    recording = record("forced-10-ldc", episodes=50)
+    for found in attribute("forced-10-ldc", recording, episodes=2):
+        assert found.baseline_error < 0.01
+        assert found.completeness_error < 0.1
 
 
 def test_a_product_is_split_evenly():
