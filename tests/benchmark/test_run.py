@@ -41,6 +41,8 @@ FAULTY = """
             if self.task == "forced-10":
                 time.sleep(600)
             if self.task == "forced-15":
+                os._exit(3)
+            if self.task == "noise-10":
                 sys.exit(3)
             if self.task == "forced-25":
                 return 1 / 0
@@ -69,6 +71,7 @@ CAUSES = {
     "bits-2": "agent_1: action must have shape (1000, 2), got shape (1000, 1)",
     "bits-3": "agent_1's move in row 0 must be a whole number",
     "bits-12": "agent_1 raised EOFError",
+    "noise-10": "agent_1 raised SystemExit",
 }
 
 
