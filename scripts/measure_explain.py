@@ -1,0 +1,68 @@
+"""Measure the time and peak memory of `gridcomm explain`, on one thread, as a user runs it.
+
+Each shipped checkpoint runs with the defaults, and one also with ten times the episodes.
+"""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from gridcomm.analysis.recorder import DEFAULT_EPISODES
+from gridcomm.common import files, shipped
+
+ROOT = Path(__file__).resolve().parents[1]
+RESULT = ROOT / "baselines" / "results" / "explain.json"
+SCALED = "forced-10-ldc"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def processor():
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
+    return model[1] if model else platform.processor()
+
+
+def measure(team, episodes):
+    with tempfile.TemporaryDirectory() as out:
+        arguments = ["explain", team, "--episodes", str(episodes), "--out", out]
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "gridcomm", *arguments],
+            env=os.environ | ONE_THREAD,
+            stdout=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        if status:
+            raise click.ClickException(f"gridcomm {' '.join(arguments)} failed")
+        skipped = files.read_json(Path(out) / "summary.json")["skipped"]
+    return {
+        "team": team,
+        "episodes": episodes,
+        "wall_seconds": round(wall, 1),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
+        "peak_bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+        "skipped": list(skipped),
+    }
+
+
+@click.command(help=__doc__)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=RESULT)
+def main(out):
+    plan = [(team, DEFAULT_EPISODES) for team in shipped.checkpoints()]
+    runs = []
+    for team, episodes in sorted([*plan, (SCALED, 10 * DEFAULT_EPISODES)]):
+        runs.append(measure(team, episodes))
+        click.echo(runs[-1])
+    files.write_json(out, {"format": 1, "processor": processor(), "runs": runs})
+
+
+if __name__ == "__main__":
+    main()
