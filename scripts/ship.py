@@ -1,7 +1,7 @@
 """Store a finished sweep's results; with --ship, also each row's median seed as a checkpoint.
 
-    gridcomm sweep baselines/sweeps/forced.toml --out runs/forced
-    python scripts/ship.py runs/forced --ship
+gridcomm sweep baselines/sweeps/forced.toml --out runs/forced
+python scripts/ship.py runs/forced --ship
 """
 
 import shutil
@@ -31,10 +31,14 @@ def fresh_score(run):
 def main(sweep, ship):
     results = files.read_json(sweep / "results.json")
     for name, cell in results["cells"].items() if ship else ():
-        folders = {run["seed"]: sweep / "runs" / name / f"seed-{run['seed']}" for run in cell["runs"]}
+        folders = {
+            run["seed"]: sweep / "runs" / name / f"seed-{run['seed']}" for run in cell["runs"]
+        }
         for run in cell["runs"]:
             run["fresh"] = fresh_score(folders[run["seed"]])
-        ranked = sorted(cell["runs"], key=lambda run: (run["fresh"]["success"], run["fresh"]["return"]))
+        ranked = sorted(
+            cell["runs"], key=lambda run: (run["fresh"]["success"], run["fresh"]["return"])
+        )
         cell["shipped_seed"] = median = ranked[(len(ranked) - 1) // 2]["seed"]
         target = BASELINES / "checkpoints" / f"{name}.safetensors"
         shutil.copyfile(folders[median] / CHECKPOINT_FILE, target)

@@ -21,6 +21,10 @@ from tests.baselines.helpers import TINY, assert_same_tensors, tiny_learner, tin
 
 EVERY_AID = {
     "kind": "intention",
+    "task": "Navigate-v0",
+    "max_steps": 10,
+    "novelty": 0.01,
+    "approach": 0.1,
     "size": 4,
     "gru": 4,
     "curriculum_from": 2,
