@@ -87,7 +87,7 @@ def test_a_seed_gives_one_run_and_an_interrupted_run_ends_the_same(
     def interrupt(row):
         raise KeyboardInterrupt
 
-    for _ in range(7):
+    for _ in range(11):
         with pytest.raises(KeyboardInterrupt):
             train(recipe, tmp_path / "resumed", on_progress=interrupt)
     with (tmp_path / "resumed" / "metrics.jsonl").open("a") as log:
@@ -149,7 +149,7 @@ def test_training_leaves_the_callers_torch_as_it_was(tmp_path):
 
 
 def test_what_a_learner_keeps_does_not_grow():
-    learner = tiny_learner(**EVERY_AID)
+    learner = tiny_learner(**EVERY_AID | {"curriculum_from": 0})
     sizes = set()
     for _ in range(5):
         learner.iterate()

@@ -92,6 +92,7 @@ class OnPolicyLearner:
             setattr(self, name, count)
         self.collector = self._new_collector()
         put_back(self.state(), state)
+        self.collector.env.ended_count = int(self.collector.env.ended.sum())
 
     def _update(self, rollout: Rollout) -> None:
         training, progress, scale = self.training, self.progress, self.schedule_scale
