@@ -41,12 +41,15 @@ AGENTS = {
 DECLARED_AS = {
     "shaping": "shaping",
     "influence": "shaping",
+    "novelty": "shaping",
+    "approach": "shaping",
     "central_critic": "privileged_state",
     "through_channel": "gradients_across_agents",
     "signalling": None,
     "listening": None,
     "prediction": None,
     "curriculum_from": None,
+    "silent_start": None,
 }
 
 CHECKPOINT_TEAM = '''"""Plays each task with the shipped checkpoint that sources.json names."""
