@@ -1,4 +1,5 @@
 import copy
+import math
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from scipy import stats
 
 from gridcomm.baselines.agents.input_code import InputCode
 from gridcomm.baselines.agents.sampling import choose
+from gridcomm.baselines.agents.trail import Trail
 from gridcomm.baselines.layers import GRU
 from gridcomm.baselines.on_policy.team import NetworkTeam
 from gridcomm.teams import spec_of
@@ -15,6 +17,7 @@ from tests.baselines.helpers import collect, tiny_learner, tiny_recipe
 VARIANTS = [
     {"kind": "silent"},
     {"kind": "ldc"},
+    {"kind": "ldc", "task": "Navigate-v0", "trail": True},
     {"kind": "intention"},
     {"kind": "ldc", "shared": True, "gru": 4},
     {"kind": "intention", "shared": True, "odometer": True, "message_head": "transformer"},
@@ -133,6 +136,25 @@ def test_input_codes_by_hand():
     assert InputCode(bounds, "raw")(numbers).tolist() == [[0, 0, 3]]
     assert InputCode(bounds, "scaled")(numbers).tolist() == [[-1, 0, 1]]
     assert InputCode(bounds, "thermometer")(numbers).tolist() == [[-1, -1, 1, -1, 1, 1, 1]]
+
+
+def test_the_trail_equals_a_plain_model():
+    size, rng = 5, np.random.default_rng(0)
+    trail, last_seen = Trail(1, 1, size, sight=1), {}
+    cells = list(np.ndindex(size, size))
+    for step in range(40):
+        here, there = rng.integers(size, size=(2, 2))
+        trail.step(here[None, None], there[None, None])
+        last_seen |= {cell: step for cell in cells if math.dist(cell, here) <= 1}
+        pulls = np.zeros(4)
+        for cell in cells:
+            (dx, dy), distance = cell - there, math.dist(cell, there)
+            staleness = min((step - last_seen.get(cell, -math.inf)) / size**2, 1)
+            if distance > 1:
+                pulls += np.maximum([-dy, dy, -dx, dx], 0) * staleness**3 / distance**5
+        np.testing.assert_allclose(trail.shares[0, 0], pulls / pulls.sum(), atol=1e-5)
+    trail.forget(np.array([True]))
+    assert (trail.stale == 1).all()
 
 
 def test_the_odometer_starts_at_the_centre_and_ends_up_right():

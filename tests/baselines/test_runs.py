@@ -38,6 +38,7 @@ EVERY_AID = {
     "slip": 0.1,
     "channel": {"length": 2, "vocab": 3, "noise": 0.1, "drop": 0.1, "delay": 1},
     "odometer": True,
+    "trail": True,
     "epochs": 2,
     "minibatches": 2,
 }

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from gridcomm.baselines.agents.network import Network
 from gridcomm.baselines.agents.sampling import choose
+from gridcomm.baselines.agents.trail import Trail
 from gridcomm.common.arrays import Array
+from gridcomm.engine import Config
 
 _STEP = np.array([(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)], np.float32)
 _ONE_HOT = np.eye(len(_STEP), dtype=np.float32)
@@ -29,18 +31,23 @@ class Decision(NamedTuple):
 
 
 class Actor:
-    """Keeps what `agents` seats remember in `batch` episodes on a grid of `size`.
+    """Keeps what `agents` seats remember in `batch` episodes.
 
     The odometer starts at the centre and follows the agent's own moves, stopping at the walls. So
     it is right along an axis once the agent has walked far enough along it.
     """
 
-    def __init__(self, network: Network, agents: int, batch: int, size: int) -> None:
-        self.network, self.size = network, size
+    def __init__(self, network: Network, agents: int, batch: int, config: Config) -> None:
+        self.network, self.size = network, config.size
         self.device = network.encoder.bias.device
         self.memory = torch.zeros(agents, network.options.gru, batch, device=self.device)
         self.last_moves = np.zeros((batch, agents, network.n_moves), np.float32)
-        self.odometer = np.full((batch, agents, 2), size // 2, np.float32)
+        self.odometer = np.full((batch, agents, 2), self.size // 2, np.float32)
+        self.trail = None
+        if network.options.trail:
+            # An odometer may be a cell or two off, so it trusts only half of the agent's sight.
+            sight = config.sight / 2 if network.options.odometer else config.sight
+            self.trail = Trail(batch, agents, self.size, sight)
 
     def recalled(self, first: Array) -> list[Array]:
         """The inputs that follow the observation. Rows that start an episode forget first."""
@@ -51,6 +58,9 @@ class Actor:
         if self.network.options.odometer:
             self.odometer[first] = self.size // 2
             parts.append(self.odometer)
+        if self.trail:
+            self.trail.forget(first)
+            parts.append(self.trail.shares)
         return parts
 
     def inputs(self, obs: Array, first: Array) -> Array:
@@ -69,12 +79,7 @@ class Actor:
         actions = np.empty((batch, agents, network.layout.action_width))
         moves = choose(network.move_head(features).cpu().numpy()[:, None], rng)
         actions[..., :1] = moves
-        if network.options.gru:
-            self.last_moves = _ONE_HOT.take(moves[..., 0], axis=0)
-        if network.options.odometer:
-            self.odometer = (self.odometer + _STEP.take(moves[..., 0], axis=0)).clip(
-                0, self.size - 1
-            )
+        self._remember(obs, moves[..., 0])
         dice = utterance = None
         if network.talks:
             if network.dice_per_step and rng is not None:
@@ -82,6 +87,17 @@ class Actor:
             utterance = network.speak(features, dice)
             actions[..., 1:] = network.speech.sample(utterance, rng)
         return Decision(inputs, memory, features, dice, utterance, actions)
+
+    def _remember(self, obs: Array, moves: Array) -> None:
+        options = self.network.options
+        if options.gru:
+            self.last_moves = _ONE_HOT.take(moves, axis=0)
+        if options.odometer or options.trail:
+            layout = self.network.layout
+            here = self.odometer if options.odometer else obs[..., layout.observation["position"]]
+            self.odometer = (here + _STEP.take(moves, axis=0)).clip(0, self.size - 1)
+            if self.trail:
+                self.trail.step(here, self.odometer)
 
     def legal(self, actions: Array) -> Array:
         layout = self.network.layout

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from gridcomm.baselines.agents.input_code import InputCode
 from gridcomm.baselines.agents.speech import Speech
+from gridcomm.baselines.agents.trail import DIRECTIONS
 from gridcomm.baselines.layers import GRU, MLP, RELU_GAIN, Linear, TransformerHead
 from gridcomm.common.files import Document
 from gridcomm.engine import Config
@@ -23,6 +24,7 @@ class AgentOptions(Document):
     shared: bool = False
     gru: int = Field(default=0, ge=0, le=1024)
     odometer: bool = False
+    trail: bool = False
     message_head: Literal["linear", "transformer"] = "linear"
     horizon: int = Field(default=3, ge=1, le=32)
     inputs: Literal["raw", "scaled", "thermometer"] = "scaled"
@@ -31,8 +33,8 @@ class AgentOptions(Document):
 class Network(nn.Module):
     """A whole team's networks, stacked. Each agent's outputs depend on its own inputs alone.
 
-    An agent's inputs are its observation; with a GRU, its own last move, one-hot; and with an
-    odometer, the (x, y) that it reckons from its own moves.
+    An agent's inputs are its observation; with a GRU, its own last move, one-hot; with an
+    odometer, the (x, y) that it reckons from its own moves; and with a trail, its four shares.
     """
 
     talks = True
@@ -48,11 +50,13 @@ class Network(nn.Module):
         self.n_moves = len(layout.moves.names)
 
         bounds = [(column.low, column.high) for column in layout.frame_columns] * layout.frame_stack
-        odometer = [(0, config.size - 1)] * 2 if options.odometer else []
-        self.code = InputCode(bounds + odometer, options.inputs)
+        recalled = [(0, config.size - 1)] * 2 * options.odometer + [
+            (0, 1)
+        ] * DIRECTIONS * options.trail
+        self.code = InputCode(bounds + recalled, options.inputs)
         inbox = layout.observation_width - len(bounds)
         one_hots = inbox + bool(options.gru) * self.n_moves
-        self._input_parts = [len(bounds), one_hots, len(odometer)]
+        self._input_parts = [len(bounds), one_hots, len(recalled)]
         self.input_width = sum(self._input_parts)
 
         self.encoder = Linear(stack, self.code.width + one_hots, width)
@@ -79,10 +83,11 @@ class Network(nn.Module):
             memory: (agents, gru, batch), from before the first step.
             first: (steps, batch) bool, true on an episode's first observation.
         """
-        if self.options.inputs != "raw" or self.options.odometer:
-            numbers, one_hots, odometer = inputs.split(self._input_parts, dim=2)
-            if self.options.odometer:
-                numbers = torch.cat([numbers, odometer], dim=2)
+        recalls = self._input_parts[-1] > 0
+        if self.options.inputs != "raw" or recalls:
+            numbers, one_hots, recalled = inputs.split(self._input_parts, dim=2)
+            if recalls:
+                numbers = torch.cat([numbers, recalled], dim=2)
             inputs = torch.cat([self.code(numbers), one_hots], dim=2)
         x = self.encoder(inputs.permute(1, 2, 0)).relu_()
         if self.gru and self.from_memory:

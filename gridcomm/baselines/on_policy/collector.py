@@ -47,7 +47,7 @@ class Collector:
     ) -> None:
         self.env = BatchEnv(config, num_envs, "next_step")
         self.obs, _ = self.env.reset(seed, domain=TRAINING_DOMAIN)
-        self.actor = Actor(network, self.env.n_agents, num_envs, config.size)
+        self.actor = Actor(network, self.env.n_agents, num_envs, config)
         self.search = None
         if aids.novelty or aids.approach:
             self.search = SearchReward(self.env, aids.novelty, aids.approach)

@@ -83,6 +83,7 @@ class OnPolicyLearner:
             collector=collector,
             memory=collector.actor.memory,
             actor=collector.actor,
+            trail=collector.actor.trail,
             search=collector.search,
             **{type(optimizer).__name__: optimizer for optimizer in self.optimizers},
         )
@@ -153,8 +154,8 @@ def _check_memory(recipe: OnPolicyRecipe) -> None:
     numbers = 6 * layout.observation_width + 6 * spoken + (4 + 2 * agent.layers) * agent.hidden
     samples = recipe.training.num_envs * recipe.longest_rollout() * layout.n_agents
     needed = 4 * numbers * samples
-    if recipe.aids.novelty or recipe.aids.approach:
-        needed += recipe.training.num_envs * layout.n_agents * recipe.config().size ** 2
+    cell_bytes = 4 * agent.trail + bool(recipe.aids.novelty or recipe.aids.approach)
+    needed += cell_bytes * recipe.training.num_envs * layout.n_agents * recipe.config().size ** 2
     if needed > MAX_BATCH_BYTES:
         raise ValueError(
             f"a rollout would take about {needed // 2**20:,} MiB, past the limit of "

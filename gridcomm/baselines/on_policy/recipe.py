@@ -109,10 +109,14 @@ class OnPolicyRecipe(Recipe):
             raise ValueError("minibatches hold whole rows, so their number must divide num_envs")
         if self.algorithm == "a2c" and training.epochs * training.minibatches > 1:
             raise ValueError("a2c learns from a rollout once: for epochs or minibatches, use ppo")
-        if (self.aids.novelty or self.aids.approach) and not isinstance(
-            config.rules, NavigateRules
-        ):
-            raise ValueError("the novelty and approach aids need a task with goals to be found")
+        searches = self.aids.novelty or self.aids.approach or self.agent.trail
+        if searches and not isinstance(config.rules, NavigateRules):
+            raise ValueError("novelty, approach and trail need a task with goals to be found")
+        located = any(column.group == "position" for column in config.rules.frame_columns())
+        if self.agent.trail and not (located or self.agent.odometer):
+            raise ValueError(
+                "this task does not tell an agent its position: a trail needs an odometer"
+            )
         if self.aids.curriculum_from:
             checks.whole("curriculum_from", self.aids.curriculum_from, 2, config.size)
             config.replace(size=self.aids.curriculum_from)

@@ -35,12 +35,12 @@ class NetworkAgent:
     """One seat, with that seat's weights alone."""
 
     def __init__(self, network: Network, spec: Spec, rng: np.random.Generator | None) -> None:
-        self.network, self.layout, self.rng = network, spec.layout, rng
-        self.actor = Actor(network, 1, 1, spec.config.size)
+        self.network, self.config, self.layout, self.rng = network, spec.config, spec.layout, rng
+        self.actor = Actor(network, 1, 1, spec.config)
 
     def act(self, obs: Array, first: Array) -> Any:
         if len(self.actor.odometer) != len(obs):  # the first call tells the batch size
-            self.actor = Actor(self.network, 1, len(obs), self.actor.size)
+            self.actor = Actor(self.network, 1, len(obs), self.config)
         # A silent network reads the frames alone, which come first.
         own = np.array(obs[:, None, : self.network.layout.observation_width], np.float32)
         with torch.no_grad(), hardware.one_thread():
