@@ -25,8 +25,9 @@ class DivergedError(ValueError):
 class Learner(Protocol):
     """Training in progress. It is built, and runs, with torch seeded and on one thread."""
 
-    steps: int
-    """Environment steps so far."""
+    @property
+    def steps(self) -> int:
+        """Environment steps so far."""
 
     @property
     def progress(self) -> float:

@@ -22,7 +22,7 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(stack, outputs, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight
+        weight: Tensor = self.weight
         if weight.shape[0] != x.shape[0]:
             weight = weight.expand(x.shape[0], -1, -1)
         return torch.baddbmm(self.bias, weight, x)

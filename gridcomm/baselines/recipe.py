@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from gridcomm.baselines.algorithms import find_algorithm
 from gridcomm.channel import Channel
@@ -27,6 +27,11 @@ class Recipe(files.Document):
     steps: int = Field(ge=1, le=10**12)
     seed: int = Field(default=0, ge=0, lt=2**63)
     device: str = "cpu"
+
+    @field_validator("steps", mode="before")
+    @classmethod
+    def _read_1e6_as_a_million(cls, steps: Any) -> Any:
+        return int(steps) if isinstance(steps, float) and steps.is_integer() else steps
 
     @model_validator(mode="after")
     def _check_the_task(self) -> Self:

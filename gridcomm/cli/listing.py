@@ -1,6 +1,7 @@
 """`gridcomm list`."""
 
 import inspect
+from typing import Any
 
 import click
 from rich.console import Console
@@ -14,7 +15,7 @@ from gridcomm.teams import SCRIPTED
 @click.command("list")
 def command() -> None:
     """Show the tasks, teams and recipes that have a name."""
-    sections = {
+    sections: dict[str, dict[str, Any]] = {
         "tasks": {id: _summary(id) for id in TASKS},
         "teams": {
             **{name: inspect.getdoc(team) for name, team in SCRIPTED.items()},

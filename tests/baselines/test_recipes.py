@@ -6,7 +6,7 @@ from gridcomm.common import shipped
 
 OWN = """\
 base = "quickstart"
-steps = 5000
+steps = 5e3
 
 [options]
 size = 4

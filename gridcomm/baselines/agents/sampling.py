@@ -7,7 +7,7 @@ from gridcomm.common.jit import kernel
 
 
 def choose(logits: Array, rng: np.random.Generator | None) -> Array:
-    """(agents, parts, values, batch) logits to (batch, agents, parts) choices; greedy without dice."""
+    """(agents, parts, values, batch) logits to (batch, agents, parts); greedy without `rng`."""
     if rng is None:
         return logits.argmax(2).transpose(2, 0, 1)
     agents, parts, _, batch = logits.shape

@@ -40,7 +40,7 @@ class Trail:
 
 @kernel
 def _step(
-    places: Array, ageing: float, unseen: Array, pull: Array, stale: Array, shares: Array
+    places: Array, ageing: np.float32, unseen: Array, pull: Array, stale: Array, shares: Array
 ) -> None:
     batch, agents, size, _ = stale.shape
     one = np.float32(1)

@@ -94,7 +94,9 @@ class Collector:
         self, steps: int | str, rng: np.random.Generator, states: bool
     ) -> tuple[list[Decision], list[tuple[Array, ...]], list[Array]]:
         env, actor = self.env, self.actor
-        decisions, outcomes, seen_states = [], [], []
+        decisions: list[Decision] = []
+        outcomes: list[tuple[Array, ...]] = []
+        seen_states = []
         while len(decisions) != steps:
             if states:
                 seen_states.append(self._state())

@@ -31,7 +31,7 @@ def make_optimizers(
 class Muon(torch.optim.Optimizer):
     """Momentum, orthogonalised (Jordan et al. 2024), scaled to take Adam's learning rates.
 
-    `torch.optim.Muon` takes no stacks of matrices, and computes in bfloat16, which CPUs are slow at.
+    `torch.optim.Muon` takes no stacks of matrices, and computes in bfloat16, which is slow on CPUs.
     """
 
     def __init__(self, parameters: Iterable[nn.Parameter], momentum: float = 0.9) -> None:

@@ -53,7 +53,8 @@ def plan(path: Path) -> list[Job]:
         for key, values in vary.items():
             if not (isinstance(values, list) and values):
                 raise ValueError(f"{path}: vary.{key} must be a list of values, got {values!r}")
-        if len(jobs) + math.prod(map(len, [block.recipes, seeds, *vary.values()])) > MAX_RUNS:
+        combinations = math.prod(len(values) for values in vary.values())
+        if len(jobs) + combinations * len(block.recipes) * len(seeds) > MAX_RUNS:
             raise ValueError(f"{path} asks for more than the limit of {MAX_RUNS:,} runs")
         for name, *values in itertools.product(block.recipes, *vary.values()):
             varied = dict(zip(vary, values, strict=True))
