@@ -29,7 +29,14 @@ PROTOCOLS = {
     "learnable": "Learnable",
     "through": "Learnable, through the receiver",
 }
-RECORDED_EPISODES, MAX_LAG = 100, 2
+COLOURS = {label: f"C{index}" for index, label in enumerate(PROTOCOLS.values())}
+RECORDED_EPISODES, ATTRIBUTED_EPISODES, MAX_LAG = 200, 20, 2
+
+
+def by_protocol(cells, prefix):
+    """One task's cells, for the protocols that the sweep ran."""
+    named = {label: f"{prefix}-{protocol}" for protocol, label in PROTOCOLS.items()}
+    return {label: cells[name] for label, name in named.items() if name in cells}
 
 
 def final_return(run):
@@ -44,20 +51,29 @@ def analyse(run):
     """What is kept of one run's analysis, its attributions and its causal graph."""
     team = load_team(run)
     live, cut = (record(team, episodes=RECORDED_EPISODES, condition=c) for c in ("normal", "cut"))
-    attributions = attribute(team, live, "neutral", episodes=20)
+    attributions = {
+        baseline: attribute(team, live, baseline, episodes=ATTRIBUTED_EPISODES)
+        for baseline in ("zero", "neutral")
+    }
     graph = causal_graph(live, cut, max_lag=MAX_LAG)
     kept = {
-        "attribution": [
-            {key: value for key, value in each.to_dict().items() if key != "inputs"}
-            | {"shares": dict(zip(each.inputs, each.shares.round(4).tolist(), strict=True))}
-            for each in attributions
-        ],
+        "attribution": {
+            baseline: [
+                {
+                    "agent": each.agent,
+                    "shares": dict(zip(each.inputs, each.shares.round(4).tolist(), strict=True)),
+                    "completeness_error": each.completeness_error,
+                }
+                for each in found
+            ]
+            for baseline, found in attributions.items()
+        },
         "samples": graph.samples,
         "alpha": graph.alpha,
         "live": count_links(graph.links),
         "placebo": count_links(graph.placebo_links),
     }
-    return kept, attributions, graph
+    return kept, attributions["zero"], graph
 
 
 def count_links(links):
@@ -65,20 +81,20 @@ def count_links(links):
     return {
         "message_message": sum(link.source.kind == link.target.kind for link in crossing),
         "message_state": sum(link.source.kind != link.target.kind for link in crossing),
-        "message_then_state": sum(
-            link.lag > 0 and link.target.kind == "state" for link in crossing
-        ),
+        "message_then_state": sum(link.steers for link in crossing),
     }
 
 
 def draw_curves(cells, path):
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     for axes, (prefix, task) in zip(figure.subplots(1, 2, sharey=True), TASKS.items(), strict=True):
-        for protocol, label in PROTOCOLS.items():
-            runs = cells[f"{prefix}-{protocol}"]["runs"]
+        for label, cell in by_protocol(cells, prefix).items():
+            runs = cell["runs"]
             steps = np.array(runs[0]["curve"]["steps"]) / 1000
             returns = np.array([run["curve"]["return"] for run in runs])
-            (line,) = axes.plot(steps, returns.mean(axis=0), label=label, linewidth=1.3)
+            (line,) = axes.plot(
+                steps, returns.mean(axis=0), COLOURS[label], label=label, linewidth=1.3
+            )
             bounds = np.array([mean_interval(column) for column in returns.T]).T
             axes.fill_between(steps, *bounds, color=line.get_color(), alpha=0.15, linewidth=0)
         for name, style in (("silent", ":"), ("oracle", "--")):
@@ -88,8 +104,8 @@ def draw_curves(cells, path):
             )
         axes.set(title=task, xlabel="environment steps, thousands", ylim=(-20, -5))
         axes.grid(alpha=0.3)
+        axes.legend(loc="lower right", fontsize="small")
     figure.axes[0].set_ylabel("return on the validation episodes")
-    figure.axes[0].legend(loc="lower right", fontsize="small")
     figure.savefig(path, dpi=100)
 
 

@@ -28,6 +28,14 @@ HOLDS = {
     "received": "1 if a message came from the teammate",
     "message": "reals in [−1, 1]; zeros if none came",
 }
+INPUTS = {
+    "velocity": "velocity",
+    "position": "position",
+    "goals": "goal",
+    "teammates": "teammate",
+    "flags": "received",
+    "messages": "message",
+}
 LINKS = {
     "message_message": "message with message",
     "message_state": "message with state",
@@ -105,6 +113,9 @@ def returns(prefix):
                 verdicts(reports),
             ]
         )
+    rows += [
+        [label, "not run", *[""] * 6] for label in study.PROTOCOLS.values() if label not in cells
+    ]
     header = ["protocol", "return", "less Base", "cut", "shuffled", "coverage", "collisions"]
     runs = [run for cell in cells.values() for run in cell["runs"]]
     seconds = [run["cpu_seconds"] for run in runs]
@@ -128,9 +139,12 @@ def drops():
             label: [largest_drop(run["curve"]["return"]) for run in cell["runs"]]
             for label, cell in _cells(prefix).items()
         }
-        for label, values in found.items():
-            less = "" if label == "Learnable" else _difference(values, found["Learnable"])
-            rows[label] += [_mean(values), less]
+        for label, row in rows.items():
+            if label not in found:
+                row += ["not run", ""]
+                continue
+            less = "" if label == "Learnable" else _difference(found[label], found["Learnable"])
+            row += [_mean(found[label]), less]
     header = [text for task in study.TASKS.values() for text in (task, "less Learnable's")]
     return table(["protocol", *header], list(rows.values()))
 
@@ -138,15 +152,13 @@ def drops():
 def attribution():
     rows = []
     for task, runs in _analyses().items():
-        for seat in zip(*(run["attribution"] for run in runs), strict=True):
-            shares = [
-                _mean([100 * _share(each, kind) for each in seat], digits=0)
-                for kind in ("velocity", "position", "goal", "teammate", "agent")
-            ]
-            error = np.mean([each["completeness_error"] for each in seat])
-            rows.append([task, seat[0]["agent"], *shares, f"{100 * error:.0f}"])
-    header = ["task", "agent", "velocity", "position", "goals", "teammates", "inbox"]
-    return table([*header, "completeness error"], rows)
+        for baseline in runs[0]["attribution"]:
+            for seat in zip(*(run["attribution"][baseline] for run in runs), strict=True):
+                shares = [[100 * _share(each, kind) for each in seat] for kind in INPUTS.values()]
+                error = np.mean([100 * each["completeness_error"] for each in seat])
+                cells = [_mean(values, digits=0) for values in shares]
+                rows.append([task, baseline, seat[0]["agent"][-1], *cells, f"{error:.0f}"])
+    return table(["task", "baseline", "agent", *INPUTS, "error"], rows)
 
 
 def links():
@@ -170,8 +182,7 @@ def _read(path):
 
 
 def _cells(prefix):
-    cells = _read(study.SWEEP_RESULT)["cells"]
-    return {label: cells[f"{prefix}-{name}"] for name, label in study.PROTOCOLS.items()}
+    return study.by_protocol(_read(study.SWEEP_RESULT)["cells"], prefix)
 
 
 def _analyses():
@@ -180,7 +191,7 @@ def _analyses():
 
 
 def _share(found, kind):
-    return sum(share for name, share in found["shares"].items() if name.startswith(kind))
+    return sum(share for name, share in found["shares"].items() if kind in name)
 
 
 def _mean(values, digits=2):
