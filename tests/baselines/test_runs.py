@@ -72,7 +72,7 @@ def test_the_quickstart_goes_from_scratch_to_certified(tmp_path):
     assert config["versions"]["torch"] == torch.__version__
     board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert {"entropy", "kl", "explained_variance", "steps_per_second"} < {*board.Tags()["scalars"]}
-    logged = [row["success"] for row in run.read_metrics(tmp_path)]
+    logged = [row["success"] for row in run.read_metrics(tmp_path) if "success" in row]
     assert [event.value for event in board.Scalars("success")] == pytest.approx(logged)
 
 

@@ -14,7 +14,7 @@ from gridcomm.baselines import train
 from gridcomm.baselines.checkpoint import load_checkpoint
 from gridcomm.baselines.sweeps import sweep
 from gridcomm.baselines.sweeps.plan import plan
-from gridcomm.baselines.sweeps.summary import over_seeds
+from gridcomm.baselines.sweeps.summary import curve_of, over_seeds
 from gridcomm.cli import main
 from tests.baselines.helpers import assert_same_tensors
 
@@ -98,6 +98,12 @@ def test_a_dask_sweep_needs_no_shared_disk_and_outlives_its_worker(file, tmp_pat
         sweep(file, "out", scheduler=cluster.scheduler_address, on_progress=kill_after_one_run)
         assert first_worker not in client.run(os.getpid).values()
     assert_equals_single_runs(file, tmp_path / "out", tmp_path)
+
+
+def test_a_curve_weighs_rows_by_their_episodes():
+    one_win = {"steps": 1195, "episodes": 1, "success": 1.0}
+    many_losses = {"steps": 1200, "episodes": 10, "success": 0.0}
+    assert curve_of([one_win, many_losses], "success") == {"steps": [1200], "success": [0.1]}
 
 
 def test_the_interval_over_seeds_by_hand():

@@ -12,7 +12,7 @@ from gridcomm.baselines.ddpg.episodes import Steps
 from gridcomm.baselines.ddpg.losses import lambda_returns, reheard
 from gridcomm.baselines.ddpg.networks import FORCES, Actor, Critic
 from gridcomm.baselines.ddpg.recipe import DDPGRecipe
-from gridcomm.baselines.on_policy.optimizers import make_optimizers
+from gridcomm.baselines.optimizers import make_optimizers
 from gridcomm.baselines.snapshot import live_tensors, put_back
 from gridcomm.common import streams
 from gridcomm.engine import BatchEnv

@@ -10,8 +10,8 @@ from gridcomm.baselines.algorithms import DivergedError, Tensors
 from gridcomm.baselines.on_policy import aids
 from gridcomm.baselines.on_policy.collector import Collector, Rollout
 from gridcomm.baselines.on_policy.objective import Objective
-from gridcomm.baselines.on_policy.optimizers import make_optimizers
 from gridcomm.baselines.on_policy.recipe import OnPolicyRecipe
+from gridcomm.baselines.optimizers import make_optimizers
 from gridcomm.baselines.snapshot import live_tensors, put_back
 from gridcomm.common import streams
 from gridcomm.engine.batch import MAX_BATCH_BYTES, layout_of
@@ -63,8 +63,9 @@ class OnPolicyLearner:
         metrics = {name: float(np.mean(values)) for name, values in self._logged.items()}
         self._logged.clear()
         count, *sums = self.collector.tally.tolist()
-        self.collector.tally[:] = 0
-        if count:
+        # Wins end sooner than time-outs, so a mean of fewer episodes would flatter.
+        if count >= self.training.num_envs:
+            self.collector.tally[:] = 0
             names = ("success", "return", "episode_steps")
             metrics |= {name: total / count for name, total in zip(names, sums, strict=True)}
         if self.size:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gridcomm.baselines.run import EVALUATION_FILE, read_metrics
+from gridcomm.baselines.run import EVALUATION_FILE, Metrics, read_metrics
 from gridcomm.baselines.sweeps.plan import Job
 from gridcomm.common import files
 from gridcomm.evaluation.conditions import CONDITIONS
@@ -18,6 +18,7 @@ from gridcomm.evaluation.statistics import mean_interval
 
 SWEEP_FORMAT = 1
 _CURVE_POINTS = 50
+_POOLED_POINTS = 12
 
 Cell = dict[str, Any]
 
@@ -86,7 +87,8 @@ def curves(cells: dict[str, Cell]) -> bytes:
     for name, cell in cells.items():
         report = cell["runs"][0]["evaluation"]
         size = report["options"].get("size")
-        panels.setdefault(report["task"] + (f", size {size}" if size else ""), {})[name] = cell
+        task = re.sub(r"-\d+x\d+", "", report["task"])  # a preset's size may have been changed
+        panels.setdefault(task + (f", size {size}" if size else ""), {})[name] = cell
     columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(6 * columns, 4.5 * rows), layout="constrained")
@@ -118,14 +120,29 @@ def _draw(axes: Any, label: str, cell: Cell, style: str) -> None:
     axes.set_ylabel(f"{measure} in training")
 
 
+def curve_of(rows: list[Metrics], measure: str) -> dict[str, list[float]]:
+    """A run's learning curve. Rows of success are pooled by their counts of episodes.
+
+    Time-outs come in waves, since a batch starts together. Between two waves only wins end, so a
+    plain mean of rows would overstate success.
+    """
+    steps, values = (np.array([row[name] for row in rows]) for name in ("steps", measure))
+    if rows and measure == "success":
+        counts = np.diff([row["episodes"] for row in rows], prepend=0).clip(1)
+        window = np.ceil(_POOLED_POINTS * steps / steps[-1])
+        pools = [window == index for index in np.unique(window)]
+        values = np.array([np.average(values[pool], weights=counts[pool]) for pool in pools])
+        steps = np.array([steps[pool][-1] for pool in pools])
+    return {"steps": steps.tolist(), measure: values.round(4).tolist()}
+
+
 def _run(job: Job, folder: Path) -> dict[str, Any]:
     report, rows = files.read_json(folder / EVALUATION_FILE), read_metrics(folder)
     measure = measure_of({"runs": [{"evaluation": report}]})
-    logged = [row for row in rows if measure in row]
     return {
         "seed": job.recipe.seed,
         "steps": rows[-1]["steps"] if rows else 0,
         "cpu_seconds": round(rows[-1]["cpu_seconds"], 1) if rows else 0,
-        "curve": {name: [round(row[name], 4) for row in logged] for name in ("steps", measure)},
+        "curve": curve_of([row for row in rows if measure in row], measure),
         "evaluation": report,
     }

@@ -1,0 +1,51 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+from gridcomm.baselines import load_recipe, load_team, train
+from gridcomm.baselines.checkpoint import load_checkpoint
+from gridcomm.baselines.sweeps.plan import plan
+from gridcomm.common import shipped
+from gridcomm.evaluation.arena import TaskArena
+from gridcomm.evaluation.play import play_episodes
+from scripts.tables.baselines import RESULTS, cells, shipped_run
+
+SHIPPED = cells("forced", "sparse", "navigate", "paper")
+SWEEPS = [path for path in sorted(RESULTS.parent.glob("sweeps/*.toml")) if path.stem != "meli"]
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_checkpoint_is_its_recipes_and_scores_what_the_docs_say(name):
+    run, path = shipped_run(SHIPPED[name]), shipped.checkpoints()[name]
+    stored, recipe = load_checkpoint(path).recipe, load_recipe(name, {"seed": run["seed"]})
+    assert stored.model_dump(exclude={"about"}) == recipe.model_dump(exclude={"about"})
+    team = load_team(path)
+    wins = play_episodes(team, TaskArena(team.config), 200, seed=2).success.sum()
+    claimed = round(10_000 * run["fresh"]["success"])
+    assert stats.fisher_exact([[wins, 200 - wins], [claimed, 10_000 - claimed]]).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("sweep", SWEEPS, ids=lambda path: path.stem)
+def test_stored_results_are_of_the_sweep_file_as_it_stands(sweep):
+    jobs = plan(sweep)
+    assert jobs
+    if (RESULTS / f"{sweep.stem}.json").exists():
+        stored = cells(sweep.stem)
+        runs = [(name, run["seed"]) for name, cell in stored.items() for run in cell["runs"]]
+        assert runs == [(job.cell, job.recipe.seed) for job in jobs]
+        for job in jobs:
+            assert stored[job.cell]["recipe"] == job.recipe.model_dump(exclude={"seed", "about"})
+
+
+def test_an_unfinished_run_of_format_1_opens_and_resumes(tmp_path):
+    run = shutil.copytree(Path(__file__).with_name("samples") / "run-format-1", tmp_path / "run")
+    before = load_checkpoint(run)
+    assert json.loads((run / "config.json").read_text())["format"] == 1
+    assert 0 < before.steps < before.recipe.steps
+    logged = (run / "metrics.jsonl").read_text()
+    train(before.recipe, run)
+    assert load_checkpoint(run).steps >= before.recipe.steps
+    assert (run / "metrics.jsonl").read_text().startswith(logged)
