@@ -123,7 +123,7 @@ def main(seconds, seeds, out):
         "sb3_same_batches": lambda seed: sb3(
             seed, 2, 128, batch_size=4096, n_epochs=1, **like_ours
         ),
-        "sb3_defaults": lambda seed: sb3(seed, 4, 8, n_steps=128),
+        "sb3_defaults": lambda seed: sb3(seed, 3, 8, n_steps=32),
     }
     result["runs"] = {name: [] for name in contestants}
     for seed in range(seeds):
