@@ -34,6 +34,7 @@ SCRIPTS = {
 AGENTS = {
     "ldc": "LDC",
     "intention": "Intention",
+    "sparse": "LDC without shaping",
     "silent": "Silent network",
     "learnable": "Learnable (DDPG)",
 }

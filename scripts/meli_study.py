@@ -104,7 +104,7 @@ def draw_curves(cells, path):
             )
         axes.set(title=task, xlabel="environment steps, thousands", ylim=(-20, -5))
         axes.grid(alpha=0.3)
-        axes.legend(loc="lower right", fontsize="small")
+    figure.axes[0].legend(loc="lower right", fontsize="small")
     figure.axes[0].set_ylabel("return on the validation episodes")
     figure.savefig(path, dpi=100)
 

@@ -26,9 +26,7 @@ PAPER_TABLE_4 = {
 
 def score(cell, column, measure="success"):
     reports = [run["evaluation"] for run in cell["runs"]]
-    scores = [
-        (r["conditions"] | r["references"] | {"greedy": r["greedy"]}).get(column) for r in reports
-    ]
+    scores = [(r["conditions"] | {"greedy": r["greedy"]}).get(column) for r in reports]
     return over_seeds([each[measure] for each in scores], measure) if scores[0] else ""
 
 
@@ -77,7 +75,7 @@ def table_3():
             " / ".join(PAPER_TABLE_3[name]),
             *(score(cell, column) for column in ("normal", "constant", "greedy")),
             score(cell, "normal", "steps"),
-            score(cell, "random"),
+            f"{100 * cell['runs'][0]['evaluation']['references']['random']['success']:.1f}",
             judged(cell),
         ]
         for name, cell in found.items()

@@ -113,9 +113,6 @@ def returns(prefix):
                 verdicts(reports),
             ]
         )
-    rows += [
-        [label, "not run", *[""] * 6] for label in study.PROTOCOLS.values() if label not in cells
-    ]
     header = ["protocol", "return", "less Base", "cut", "shuffled", "coverage", "collisions"]
     runs = [run for cell in cells.values() for run in cell["runs"]]
     seconds = [run["cpu_seconds"] for run in runs]
@@ -140,9 +137,6 @@ def drops():
             for label, cell in _cells(prefix).items()
         }
         for label, row in rows.items():
-            if label not in found:
-                row += ["not run", ""]
-                continue
             less = "" if label == "Learnable" else _difference(found[label], found["Learnable"])
             row += [_mean(found[label]), less]
     header = [text for task in study.TASKS.values() for text in (task, "less Learnable's")]
