@@ -1,6 +1,6 @@
 """Measure the time and peak memory of `gridcomm explain`, on one thread, as a user runs it.
 
-Each shipped checkpoint runs with the defaults, and one also with ten times the episodes.
+Two shipped checkpoints run with the defaults, and one also with ten times the episodes.
 """
 
 import os
@@ -15,11 +15,12 @@ from pathlib import Path
 import click
 
 from gridcomm.analysis.recorder import DEFAULT_EPISODES
-from gridcomm.common import files, shipped
+from gridcomm.common import files
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULT = ROOT / "baselines" / "results" / "explain.json"
 SCALED = "forced-10-ldc"
+HEAVIEST = "paper-15-intention"  # the largest network, and the longest episodes
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -56,7 +57,7 @@ def measure(team, episodes):
 @click.command(help=__doc__)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=RESULT)
 def main(out):
-    plan = [(team, DEFAULT_EPISODES) for team in shipped.checkpoints()]
+    plan = [(team, DEFAULT_EPISODES) for team in (SCALED, HEAVIEST)]
     runs = []
     for team, episodes in sorted([*plan, (SCALED, 10 * DEFAULT_EPISODES)]):
         runs.append(measure(team, episodes))

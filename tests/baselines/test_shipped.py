@@ -7,6 +7,7 @@ from scipy import stats
 
 from gridcomm.baselines import load_recipe, load_team, train
 from gridcomm.baselines.checkpoint import load_checkpoint
+from gridcomm.baselines.recipe import parse_recipe
 from gridcomm.baselines.sweeps.plan import plan
 from gridcomm.common import shipped
 from gridcomm.evaluation.arena import TaskArena
@@ -37,7 +38,8 @@ def test_stored_results_are_of_the_sweep_file_as_it_stands(sweep):
         runs = [(name, run["seed"]) for name, cell in stored.items() for run in cell["runs"]]
         assert runs == [(job.cell, job.recipe.seed) for job in jobs]
         for job in jobs:
-            assert stored[job.cell]["recipe"] == job.recipe.model_dump(exclude={"seed", "about"})
+            left_out = job.recipe.model_dump(include={"seed", "about"})
+            assert parse_recipe(stored[job.cell]["recipe"] | left_out, sweep) == job.recipe
 
 
 def test_an_unfinished_run_of_format_1_opens_and_resumes(tmp_path):
