@@ -32,7 +32,13 @@ def processor():
 
 def measure(team, episodes):
     with tempfile.TemporaryDirectory() as out:
-        arguments = ["explain", team, "--episodes", str(episodes), "--out", out]
+        arguments = [
+            "explain",
+            team,
+            "--out",
+            out,
+            *(["--episodes", str(episodes)] if episodes else []),
+        ]
         started = time.perf_counter()
         process = subprocess.Popen(
             [sys.executable, "-m", "gridcomm", *arguments],
@@ -43,23 +49,22 @@ def measure(team, episodes):
         wall = time.perf_counter() - started
         if status:
             raise click.ClickException(f"gridcomm {' '.join(arguments)} failed")
-        skipped = files.read_json(Path(out) / "summary.json")["skipped"]
+        summary = files.read_json(Path(out) / "summary.json")
     return {
         "team": team,
-        "episodes": episodes,
+        "episodes": summary["episodes"],
         "wall_seconds": round(wall, 1),
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "peak_bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
-        "skipped": list(skipped),
+        "skipped": list(summary["skipped"]),
     }
 
 
 @click.command(help=__doc__)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=RESULT)
 def main(out):
-    plan = [(team, DEFAULT_EPISODES) for team in (SCALED, HEAVIEST)]
     runs = []
-    for team, episodes in sorted([*plan, (SCALED, 10 * DEFAULT_EPISODES)]):
+    for team, episodes in [(SCALED, None), (SCALED, 10 * DEFAULT_EPISODES), (HEAVIEST, None)]:
         runs.append(measure(team, episodes))
         click.echo(runs[-1])
     files.write_json(out, {"format": 1, "processor": processor(), "runs": runs})

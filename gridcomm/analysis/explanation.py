@@ -29,6 +29,7 @@ MAX_COMPONENTS = 512
 OUTPUTS = ("report.html", "summary.json", "recording.npz")
 
 _LEAST_SWAP_EPISODES = 200
+_LONG_HORIZON = 50
 _STEPS = {
     "recording": "recording episodes",
     "said": "what is said",
@@ -88,7 +89,8 @@ def explain(
         team: Anything that `evaluate` takes. Or a Recording, or its .npz file: then the methods
             that need the team itself are skipped.
         task: A task id. By default what a trained team was trained on, otherwise Forced-v0.
-        episodes: Episodes to record; 1,000 by default. The swaps play a quarter as many.
+        episodes: Episodes to record; by default 1,000, or fewer if they can last over 50 steps.
+            The swaps play a quarter as many.
         seed: Picks the episodes, the dice and the permutations.
         greedy: Explain a trained team's greedy twin.
         facts: `facts(recording, seat)` gives more facts than the task's own, by name.
@@ -106,7 +108,7 @@ def explain(
         assert not isinstance(team, Recording)
         players = find_team(team, greedy)
         config = task_for(players, task, **options)
-    episodes = DEFAULT_EPISODES if episodes is None else episodes
+    episodes = _for_horizon(DEFAULT_EPISODES, config) if episodes is None else episodes
     episodes = checks.whole("episodes", episodes, LEAST_EPISODES)
     _check_components(config)
     with global_dice(seed):
@@ -145,7 +147,7 @@ def _methods(found: Explanation, team: Team | None) -> dict[str, Callable[[], An
     """What fills each field, in the order of `_STEPS`."""
     recording, seed = found.recording, found.seed
     config, episodes = recording.config, recording.episodes
-    swap_episodes = max(min(episodes, _LEAST_SWAP_EPISODES), episodes // 4)
+    swap_episodes = max(min(episodes, _for_horizon(_LEAST_SWAP_EPISODES, config)), episodes // 4)
 
     def graph() -> Any:
         players = _need(team)
@@ -167,6 +169,11 @@ def _methods(found: Explanation, team: Team | None) -> dict[str, Callable[[], An
         "graph": graph,
         "pictures": lambda: replay_pictures(recording),
     }
+
+
+def _for_horizon(episodes: int, config: Config) -> int:
+    """Fewer episodes where they are long, so that the work stays about the same."""
+    return max(LEAST_EPISODES, episodes * _LONG_HORIZON // max(config.max_steps, _LONG_HORIZON))
 
 
 def _need(team: Team | None) -> Team:

@@ -25,7 +25,7 @@ from gridcomm.engine import configure
     help="The folder for report.html, summary.json and recording.npz.",
 )
 @click.option("--force", is_flag=True, help="Replace those files if they exist.")
-@click.option("--episodes", type=int, help="Episodes to record.  [default: 1000]")
+@click.option("--episodes", type=int, help="Episodes to record.  [default: 1000; fewer if long]")
 @shared.seed_option
 @shared.greedy_option
 @shared.json_option
