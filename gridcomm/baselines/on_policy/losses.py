@@ -42,6 +42,9 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum() / count
 
 
+def masked_variance(values: Tensor, mask: Tensor) -> Tensor:
+    return masked_mean((values - masked_mean(values, mask)).square(), mask)
+
+
 def standardised(values: Tensor, mask: Tensor) -> Tensor:
-    centred = values - masked_mean(values, mask)
-    return centred / (masked_mean(centred.square(), mask).sqrt() + 1e-8)
+    return (values - masked_mean(values, mask)) / (masked_variance(values, mask).sqrt() + 1e-8)

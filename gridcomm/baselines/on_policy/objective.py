@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gridcomm.baselines.agents import Intention
 from gridcomm.baselines.on_policy import aids, losses
 from gridcomm.baselines.on_policy.collector import Rollout
-from gridcomm.baselines.on_policy.losses import masked_mean
+from gridcomm.baselines.on_policy.losses import masked_mean, masked_variance
 from gridcomm.baselines.on_policy.recipe import OnPolicyRecipe
 
 
@@ -53,7 +53,8 @@ class Objective(nn.Module):
             rewards, values, terminal, ended, training.gamma, training.gae_lambda
         )
         returns = advantages + values[:, :-1]
-        explained = 1 - _variance(advantages, real) / _variance(returns, real).clamp(min=1e-12)
+        spread = masked_variance(returns, real).clamp(min=1e-12)
+        explained = 1 - masked_variance(advantages, real) / spread
         if training.normalise_advantages:
             advantages = losses.standardised(advantages, real)
 
@@ -142,7 +143,3 @@ class Objective(nn.Module):
         if self.critic is None or states is None:
             return self.network.value_head(features)[:, 0]
         return self.critic(states.flatten(1), features)[:, 0]
-
-
-def _variance(values: Tensor, mask: Tensor) -> Tensor:
-    return masked_mean((values - masked_mean(values, mask)).square(), mask)
