@@ -17,14 +17,14 @@ _ONE_HOT = np.eye(len(_STEP), dtype=np.float32)
 
 
 class Decision(NamedTuple):
-    """One step. Tensors are (agents, ..., batch), and arrays (batch, agents, ...)."""
+    """One step. Inputs and actions are (batch, agents, ...), and the rest (agents, ..., batch)."""
 
     inputs: Array
-    memory: Tensor
+    memory: Tensor | Array
     """From before the step."""
-    features: Tensor
-    dice: Tensor | None
-    utterance: Tensor | None
+    features: Tensor | Array
+    dice: Tensor | Array | None
+    utterance: Tensor | Array | None
     """What `Network.speak` gave."""
     actions: Array
     """Flat, with reals not yet clipped."""
@@ -79,7 +79,7 @@ class Actor:
         actions = np.empty((batch, agents, network.layout.action_width))
         moves = choose(network.move_head(features).cpu().numpy()[:, None], rng)
         actions[..., :1] = moves
-        self._remember(obs, moves[..., 0])
+        self.remember(obs, moves[..., 0])
         dice = utterance = None
         if network.talks:
             if network.dice_per_step and rng is not None:
@@ -88,7 +88,7 @@ class Actor:
             actions[..., 1:] = network.speech.sample(utterance, rng)
         return Decision(inputs, memory, features, dice, utterance, actions)
 
-    def _remember(self, obs: Array, moves: Array) -> None:
+    def remember(self, obs: Array, moves: Array) -> None:
         options = self.network.options
         if options.gru:
             self.last_moves = _ONE_HOT.take(moves, axis=0)

@@ -51,13 +51,14 @@ class Intention(Network):
         q·k = zᵀ(W_Qᵀ W_K)z needs one product for each state. The result is the same.
         """
         agents = len(plan[0])
-        affinity = (self.key.mT @ self.query / math.sqrt(self.options.hidden)).expand(
-            agents, -1, -1
-        )
+        affinity = self.affinity().expand(agents, -1, -1)
         states = torch.stack(plan, dim=1)
         scores = [(torch.bmm(affinity, state)[:, None] * states).sum(2) for state in plan]
         weights = torch.stack(scores, dim=1).softmax(2).mean(1)
         return torch.bmm(self.value.expand(agents, -1, -1), (weights[:, :, None] * states).sum(1))
+
+    def affinity(self) -> Tensor:
+        return self.key.mT @ self.query / math.sqrt(self.options.hidden)
 
 
 def _draw_one_hot(chances: Tensor, die: Tensor | None) -> Tensor:

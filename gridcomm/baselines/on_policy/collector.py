@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gridcomm.baselines.agents import Network
 from gridcomm.baselines.agents.actor import Actor, Decision
+from gridcomm.baselines.agents.compiled import CompiledActor, can_compile
 from gridcomm.baselines.on_policy.recipe import Aids
 from gridcomm.baselines.on_policy.search_reward import SearchReward
 from gridcomm.common.arrays import Array
@@ -67,10 +68,12 @@ class Collector:
         last_features, _ = actor.encode(actor.inputs(self.obs, self.first), self.first)
 
         def arrays(parts: Any) -> Tensor:
-            return actor.tensor(np.stack(parts))
+            return actor.tensor(np.array(parts))
 
         def tensors(parts: Any) -> Tensor:
-            return torch.stack(parts, dim=2)
+            if isinstance(parts[0], Tensor):
+                return torch.stack(parts, dim=2)
+            return torch.from_numpy(np.array(parts)).permute(1, 2, 0, 3).contiguous()
 
         inputs, memory, features, dice, spoken, actions = zip(*decisions, strict=True)
         first, real, terminated, truncated, rewards = map(arrays, zip(*outcomes, strict=True))
@@ -83,7 +86,7 @@ class Collector:
             rewards=rewards.float().permute(2, 0, 1).contiguous(),
             actions=arrays(actions).float().permute(2, 3, 0, 1),
             memory=tensors(memory),
-            features=tensors([*features, last_features]),
+            features=torch.cat([tensors(features), last_features[:, :, None]], dim=2),
             dice=None if dice[0] is None else tensors(dice),
             utterances=tensors(spoken) if utterances else None,
             states=arrays([*seen_states, self._state()]).permute(2, 0, 1) if states else None,
@@ -94,13 +97,14 @@ class Collector:
         self, steps: int | str, rng: np.random.Generator, states: bool
     ) -> tuple[list[Decision], list[tuple[Array, ...]], list[Array]]:
         env, actor = self.env, self.actor
+        act = CompiledActor(actor).act if can_compile(actor) else actor.act
         decisions: list[Decision] = []
         outcomes: list[tuple[Array, ...]] = []
         seen_states = []
         while len(decisions) != steps:
             if states:
                 seen_states.append(self._state())
-            decision = actor.act(self.obs, self.first, rng)
+            decision = act(self.obs, self.first, rng)
             self.obs, rewards, terminated, truncated, _ = env.step_flat(
                 actor.legal(decision.actions)
             )
@@ -109,8 +113,8 @@ class Collector:
             decisions.append(decision)
             outcomes.append((self.first, ~self.ended, terminated, truncated, rewards))
             self.first, self.ended = self.ended, terminated | truncated
-            self.returns += rewards.sum(1)
-            if self.ended.any():
+            self.returns += np.add.reduce(rewards, 1)
+            if env.ended_count:
                 self._count(terminated)
                 if steps == "episode":
                     break
