@@ -40,38 +40,6 @@ class MLP(nn.ModuleList):
         return x
 
 
-class GRU(nn.Module):
-    """Cho et al.'s gated recurrent unit, in the form that `torch.nn.GRU` uses."""
-
-    def __init__(self, stack: int, inputs: int, width: int) -> None:
-        super().__init__()
-        self.from_input = Linear(stack, inputs, 3 * width)
-        self.from_memory = Linear(stack, width, 3 * width)
-        with torch.no_grad():  # units start with memories of 2 to about 50 steps
-            self.from_input.bias[:, width : 2 * width, 0] = torch.linspace(0, 4, width)
-
-    def forward(self, x: Tensor, memory: Tensor, first: Tensor) -> Tensor:
-        """The memory after each step.
-
-        Args:
-            x: (agents, inputs, steps × batch), step by step.
-            memory: (agents, width, batch), from before the first step.
-            first: (steps, batch) bool. The memory is cleared before these steps.
-        """
-        width, batch = memory.shape[1:]
-        states = []
-        gates, new = self.from_input(x).split(2 * width, dim=1)
-        steps = zip(gates.split(batch, 2), new.split(batch, 2), (~first).to(x.dtype), strict=True)
-        for gates_in, new_in, kept in steps:
-            memory = memory * kept
-            gates_memory, new_memory = self.from_memory(memory).split(2 * width, dim=1)
-            reset, update = (gates_in + gates_memory).sigmoid_().split(width, dim=1)
-            new = torch.addcmul(new_in, reset, new_memory).tanh_()
-            memory = torch.lerp(new, memory, update)
-            states.append(memory)
-        return torch.cat(states, dim=2)
-
-
 class TransformerHead(nn.Module):
     """One token for each part of a message, refined together by one pre-norm transformer block."""
 

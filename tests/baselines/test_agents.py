@@ -9,8 +9,8 @@ from scipy import stats
 from gridcomm.baselines.agents.input_code import InputCode
 from gridcomm.baselines.agents.sampling import choose
 from gridcomm.baselines.agents.trail import Trail
-from gridcomm.baselines.layers import GRU
 from gridcomm.baselines.on_policy.team import NetworkTeam
+from gridcomm.baselines.recurrence import GRU
 from gridcomm.teams import spec_of
 from tests.baselines.helpers import collect, tiny_learner, tiny_recipe
 
@@ -109,6 +109,21 @@ def test_gru_equals_torch_gru_and_is_cleared_exactly_at_a_first_step():
     for step in range(5):
         memory = theirs(x[step], torch.where(first[step, :, None], 0, memory))
         torch.testing.assert_close(states[step], memory)
+
+
+@pytest.mark.parametrize("stack", [1, 2])
+def test_the_grus_gradient_equals_finite_differences(stack):
+    torch.manual_seed(0)
+    gru, memory = GRU(stack, 3, 2).double(), torch.randn(2, 2, 3).double()
+    first = torch.tensor([[1, 0, 0], [0, 0, 0], [0, 1, 0], [0, 0, 0]]).bool()
+    names, weights = zip(*gru.named_parameters(), strict=True)
+
+    def states(x, *weights):
+        named = dict(zip(names, weights, strict=True))
+        return torch.func.functional_call(gru, named, (x, memory, first))
+
+    x = torch.randn(2, 3, 12).double().requires_grad_()
+    assert torch.autograd.gradcheck(states, (x, *weights))
 
 
 def test_choices_follow_their_logits():

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from gridcomm.baselines.agents.input_code import InputCode
 from gridcomm.baselines.agents.speech import Speech
 from gridcomm.baselines.agents.trail import DIRECTIONS
-from gridcomm.baselines.layers import GRU, MLP, RELU_GAIN, Linear, TransformerHead
+from gridcomm.baselines.layers import MLP, RELU_GAIN, Linear, TransformerHead
+from gridcomm.baselines.recurrence import GRU
 from gridcomm.common.files import Document
 from gridcomm.engine import Config
 from gridcomm.engine.batch import layout_of
