@@ -44,6 +44,8 @@ DECLARED_AS = {
     "influence": "shaping",
     "novelty": "shaping",
     "approach": "shaping",
+    "team_search": "shaping",
+    "locating": "shaping",
     "central_critic": "privileged_state",
     "through_channel": "gradients_across_agents",
     "signalling": None,

@@ -68,7 +68,7 @@ def train(
     hardware.check_device(recipe.device)
     out = Path(out)
     with hardware.one_thread(), torch.random.fork_rng(devices=[]):
-        torch.manual_seed(recipe.seed)
+        torch.default_generator.manual_seed(recipe.seed)  # a GPU draws nothing
         learner = find_algorithm(recipe.algorithm).learner(recipe)
         with _claimed(out, recipe):
             if (out / RESUME_FILE).exists() or not (out / CHECKPOINT_FILE).exists():

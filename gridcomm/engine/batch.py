@@ -169,7 +169,7 @@ class BatchEnv:
         if waiting is not None:
             self._begin(waiting, obs)
             kernels.void_step(waiting, rewards, terminated, truncated)
-            self.ended_count = kernels.list_rows(self.ended, self._ended_rows)
+            self.recount()
         elif self.autoreset == "same_step":
             # Not obs.copy(): on AMD's Zen, memcpy is 10× slower between neighbouring arrays
             # whose size is a multiple of 4 KiB.
@@ -202,6 +202,10 @@ class BatchEnv:
             self._max_steps, terminated, self.steps, truncated, self.ended, self._ended_rows
         )
         return obs, rewards, terminated, truncated
+
+    def recount(self) -> None:
+        """Bring `ended_count` in line with `ended`, as is needed after restoring saved arrays."""
+        self.ended_count = kernels.list_rows(self.ended, self._ended_rows)
 
     def state(self) -> Array:
         """(num_envs, S) float32: the whole world, for critics and analysis. No agent sees it."""

@@ -5,6 +5,37 @@ from gridcomm.baselines import load_recipe
 from gridcomm.baselines.on_policy.learner import OnPolicyLearner
 
 TINY = {"size": 3, "steps": 600, "num_envs": 8, "rollout_steps": 6, "hidden": 8, "inputs": "scaled"}
+EVERY_AID = {
+    "kind": "intention",
+    "task": "Navigate-v0",
+    "max_steps": 10,
+    "novelty": 0.01,
+    "approach": 0.1,
+    "size": 4,
+    "gru": 4,
+    "curriculum_from": 2,
+    "central_critic": True,
+    "prediction": 0.1,
+    "influence": 0.1,
+    "signalling": 0.1,
+    "listening": 0.1,
+    "message_weight": 0.1,
+    "frame_stack": 2,
+    "slip": 0.1,
+    "channel": {"length": 2, "vocab": 3, "noise": 0.1, "drop": 0.1, "delay": 1},
+    "odometer": True,
+    "trail": True,
+    "epochs": 2,
+    "minibatches": 2,
+}
+TEAM_SEARCH = EVERY_AID | {
+    "task": "Paper-v0",
+    "slip": 0.0,
+    "odometer": False,
+    "reckoning": True,
+    "team_search": True,
+    "locating": 0.1,
+}
 
 
 def tiny_recipe(**settings):

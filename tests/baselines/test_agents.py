@@ -18,6 +18,7 @@ VARIANTS = [
     {"kind": "silent"},
     {"kind": "ldc"},
     {"kind": "ldc", "task": "Navigate-v0", "trail": True},
+    {"kind": "ldc", "task": "Paper-v0", "reckoning": True, "trail": True, "gru": 4},
     {"kind": "intention"},
     {"kind": "ldc", "shared": True, "gru": 4},
     {"kind": "intention", "shared": True, "odometer": True, "message_head": "transformer"},

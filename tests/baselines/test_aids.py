@@ -7,7 +7,6 @@ import torch
 import gridcomm
 from gridcomm.baselines import train
 from gridcomm.baselines.on_policy import aids
-from gridcomm.baselines.on_policy.search_reward import SearchReward
 from gridcomm.baselines.on_policy.silent_start import SilentStart
 from gridcomm.baselines.on_policy.team import NetworkTeam
 from tests.baselines.helpers import assert_same_tensors, collect, tiny_learner, tiny_recipe
@@ -108,7 +107,9 @@ def test_listening_by_hand():
     logits.requires_grad_()
     real = rollout.real.flatten().float()
     loss = aids.listening(network, logits, rollout.inputs, rollout.memory, rollout.first, real)
-    assert loss.item() == pytest.approx(math.log(5) - 0.8)
+    # Nothing has come yet on the first of the two steps, so only the second has a distance.
+    share_heard = real[8:].sum() / real.sum()
+    assert loss.item() == pytest.approx(math.log(5) - 0.8 * share_heard)
     loss.backward()
     assert (logits.grad[:, 0] <= 0).all()  # the real policy moves further off
     assert (network.move_head.bias.grad[:, 0] < 0).all()  # and the deaf one follows it
@@ -143,20 +144,6 @@ def test_a_silent_start_is_the_silent_run_until_the_talkers_take_over(tmp_path):
         learner.iterate()
     assert 1000 <= learner.steps < 1100
     assert learner.weights()["encoder.weight"][:, :, talkers.network.inbox_weights].any()
-
-
-def test_the_search_reward_by_hand():
-    env = gridcomm.make_batch("Navigate-v0", channel=None, vision_range=1, autoreset="next_step")
-    env.reset(0, {"agents": [(0, 0), (5, 5)], "goals": [(2, 0), (9, 9)]})
-    search, going_on = SearchReward(env, novelty=1, approach=100), np.array([False])
-    earned = []
-    for moves in ([4, 4], [4, 3], [3, 0]):  # right and right, right and left, left and stay
-        env.step([moves])
-        earned += search.earned(going_on).tolist()
-    assert earned == [[2 + 100, 3], [2 + 100, 0], [-100, 0]]
-    env.reset(1)
-    assert not search.earned(~going_on).any()
-    assert search.seen.sum() <= 10
 
 
 def test_the_central_critic_sees_what_the_agent_cannot_and_is_not_shipped():

@@ -17,31 +17,14 @@ from gridcomm.baselines import run, train
 from gridcomm.baselines.checkpoint import load_checkpoint
 from gridcomm.baselines.on_policy.team import NetworkTeam
 from gridcomm.cli import main
-from tests.baselines.helpers import TINY, assert_same_tensors, tiny_learner, tiny_recipe
-
-EVERY_AID = {
-    "kind": "intention",
-    "task": "Navigate-v0",
-    "max_steps": 10,
-    "novelty": 0.01,
-    "approach": 0.1,
-    "size": 4,
-    "gru": 4,
-    "curriculum_from": 2,
-    "central_critic": True,
-    "prediction": 0.1,
-    "influence": 0.1,
-    "signalling": 0.1,
-    "listening": 0.1,
-    "message_weight": 0.1,
-    "frame_stack": 2,
-    "slip": 0.1,
-    "channel": {"length": 2, "vocab": 3, "noise": 0.1, "drop": 0.1, "delay": 1},
-    "odometer": True,
-    "trail": True,
-    "epochs": 2,
-    "minibatches": 2,
-}
+from tests.baselines.helpers import (
+    EVERY_AID,
+    TEAM_SEARCH,
+    TINY,
+    assert_same_tensors,
+    tiny_learner,
+    tiny_recipe,
+)
 
 
 def set_flags(changes):
@@ -76,14 +59,12 @@ def test_the_quickstart_goes_from_scratch_to_certified(tmp_path):
     assert [event.value for event in board.Scalars("success")] == pytest.approx(logged)
 
 
-@pytest.mark.parametrize("silent_start", [0.0, 0.3])
-def test_a_seed_gives_one_run_and_an_interrupted_run_ends_the_same(
-    tmp_path, monkeypatch, silent_start
-):
+@pytest.mark.parametrize("aids", [EVERY_AID, EVERY_AID | {"silent_start": 0.3}, TEAM_SEARCH])
+def test_a_seed_gives_one_run_and_an_interrupted_run_ends_the_same(tmp_path, monkeypatch, aids):
     monkeypatch.setattr(run, "_SECONDS_BETWEEN_SAVES", 0)
-    recipe = tiny_recipe(**EVERY_AID, silent_start=silent_start)
+    recipe = tiny_recipe(**aids)
     train(recipe, tmp_path / "whole")
-    train(tiny_recipe(**EVERY_AID, silent_start=silent_start, seed=1), tmp_path / "other")
+    train(tiny_recipe(**aids, seed=1), tmp_path / "other")
 
     def interrupt(row):
         raise KeyboardInterrupt
@@ -220,9 +201,3 @@ def test_bad_input_is_one_line_and_makes_no_directory(tmp_path, arguments, cause
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not (tmp_path / "run").exists()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_run_on_cuda_plays_on_the_cpu(tmp_path):
-    team = train(tiny_recipe(**EVERY_AID, device="cuda"), tmp_path)
-    assert gridcomm.evaluate(team, episodes=10).episodes == 10

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gridcomm.baselines.agents.network import Network
+from gridcomm.baselines.agents.reckoning import Reckoning
 from gridcomm.baselines.agents.sampling import choose
 from gridcomm.baselines.agents.trail import Trail
 from gridcomm.common.arrays import Array
@@ -43,6 +44,7 @@ class Actor:
         self.memory = torch.zeros(agents, network.options.gru, batch, device=self.device)
         self.last_moves = np.zeros((batch, agents, network.n_moves), np.float32)
         self.odometer = np.full((batch, agents, 2), self.size // 2, np.float32)
+        self.reckoning = Reckoning(batch, agents, config) if network.options.reckoning else None
         self.trail = None
         if network.options.trail:
             # An odometer may be a cell or two off, so it trusts only half of the agent's sight.
@@ -58,6 +60,9 @@ class Actor:
         if self.network.options.odometer:
             self.odometer[first] = self.size // 2
             parts.append(self.odometer)
+        if self.reckoning:
+            self.reckoning.forget(first)
+            parts.append(self.reckoning.readings)
         if self.trail:
             self.trail.forget(first)
             parts.append(self.trail.shares)
@@ -92,7 +97,13 @@ class Actor:
         options = self.network.options
         if options.gru:
             self.last_moves = _ONE_HOT.take(moves, axis=0)
-        if options.odometer or options.trail:
+        if self.reckoning:
+            self.reckoning.step(obs, moves)
+        if self.trail and self.reckoning and not options.odometer:
+            senses = self.reckoning.senses
+            self.trail.step(senses.at.reshape(*moves.shape, 2), self.reckoning.bounds[..., 0])
+            self.trail.forget(~senses.located.reshape(moves.shape))  # it starts once it is sure
+        elif options.odometer or options.trail:
             layout = self.network.layout
             here = self.odometer if options.odometer else obs[..., layout.observation["position"]]
             self.odometer = (here + _STEP.take(moves, axis=0)).clip(0, self.size - 1)

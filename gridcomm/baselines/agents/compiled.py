@@ -26,7 +26,7 @@ def can_compile(actor: Actor) -> bool:
         type(network) in (Silent, LDC, Intention)
         and (len(actor.odometer), actor.device.type) == (1, "cpu")
         and (options.inputs, options.message_head) == ("raw", "linear")
-        and not (options.odometer or options.trail)
+        and not (options.odometer or options.reckoning or options.trail)
         and (channel is None or bool(channel.vocab and not channel.gated))
     )
 
@@ -42,8 +42,8 @@ class CompiledActor:
         self.encoder, self.move_head = self._map(network.encoder), self._map(network.move_head)
         self.body = [self._map(layer) for layer in network.body]
         if network.gru and network.from_memory:
-            layers = network.gru.from_input, network.gru.from_memory, network.from_memory
-            self.gru = tuple(map(self._map, layers))
+            gates = self._map(network.gru.from_input), self._map(network.gru.from_memory)
+            self.gru = (*gates, self._map(network.from_memory))
         if network.talks:
             self.message_head = self._map(network.get_submodule("message_head"))
         if isinstance(network, Intention):

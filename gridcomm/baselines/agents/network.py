@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gridcomm.baselines.agents.input_code import InputCode
+from gridcomm.baselines.agents.reckoning import reading_bounds
 from gridcomm.baselines.agents.speech import Speech
 from gridcomm.baselines.agents.trail import DIRECTIONS
 from gridcomm.baselines.layers import MLP, RELU_GAIN, Linear, TransformerHead
@@ -25,6 +26,7 @@ class AgentOptions(Document):
     shared: bool = False
     gru: int = Field(default=0, ge=0, le=1024)
     odometer: bool = False
+    reckoning: bool = False
     trail: bool = False
     message_head: Literal["linear", "transformer"] = "linear"
     horizon: int = Field(default=3, ge=1, le=32)
@@ -34,8 +36,8 @@ class AgentOptions(Document):
 class Network(nn.Module):
     """A whole team's networks, stacked. Each agent's outputs depend on its own inputs alone.
 
-    An agent's inputs are its observation; with a GRU, its own last move, one-hot; with an
-    odometer, the (x, y) that it reckons from its own moves; and with a trail, its four shares.
+    An agent's inputs are its observation; with a GRU, its own last move, one-hot; and then the
+    readings of its hand-made memories: the odometer, the reckoning and the trail.
     """
 
     talks = True
@@ -51,9 +53,9 @@ class Network(nn.Module):
         self.n_moves = len(layout.moves.names)
 
         bounds = [(column.low, column.high) for column in layout.frame_columns] * layout.frame_stack
-        recalled = [(0, config.size - 1)] * 2 * options.odometer + [
-            (0, 1)
-        ] * DIRECTIONS * options.trail
+        recalled = [(0, config.size - 1)] * 2 * options.odometer
+        recalled += reading_bounds(config) if options.reckoning else []
+        recalled += [(0, 1)] * DIRECTIONS * options.trail
         self.code = InputCode(bounds + recalled, options.inputs)
         inbox = layout.observation_width - len(bounds)
         one_hots = inbox + bool(options.gru) * self.n_moves

@@ -89,6 +89,8 @@ def listening(
     )
     chances = logits.softmax(1)
     distance = (chances - deaf_log_chances.exp().detach()).abs().sum(1)
+    # Where nothing came the two differ by rounding alone, whose sign would pass for a gradient.
+    distance = distance * _slots(inputs.detach(), network.layout)[..., 0].amax(3).flatten(0, 1).T
     fit = -(chances.detach() * deaf_log_chances).sum(1)
     return masked_mean(fit - distance, real)
 

@@ -12,6 +12,7 @@ from gridcomm.baselines.agents.actor import Actor, Decision
 from gridcomm.baselines.agents.compiled import CompiledActor, can_compile
 from gridcomm.baselines.on_policy.recipe import Aids
 from gridcomm.baselines.on_policy.search_reward import SearchReward
+from gridcomm.baselines.on_policy.team_search_reward import TeamSearchReward
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv, Config
 
@@ -49,8 +50,12 @@ class Collector:
         self.env = BatchEnv(config, num_envs, "next_step")
         self.obs, _ = self.env.reset(seed, domain=TRAINING_DOMAIN)
         self.actor = Actor(network, self.env.n_agents, num_envs, config)
-        self.search = None
-        if aids.novelty or aids.approach:
+        self.locating = aids.locating
+        self.search: SearchReward | TeamSearchReward | None = None
+        if aids.team_search:
+            reckoning = self.actor.reckoning
+            self.search = TeamSearchReward(self.env, aids.novelty, aids.approach, reckoning)
+        elif aids.novelty or aids.approach:
             self.search = SearchReward(self.env, aids.novelty, aids.approach)
         self.first = np.ones(num_envs, np.bool_)
         self.ended = np.zeros(num_envs, np.bool_)
@@ -110,6 +115,8 @@ class Collector:
             )
             if self.search:
                 rewards += self.search.earned(self.ended)
+            if self.locating and actor.reckoning:
+                rewards += self.locating * actor.reckoning.learned * ~self.ended[:, None]
             decisions.append(decision)
             outcomes.append((self.first, ~self.ended, terminated, truncated, rewards))
             self.first, self.ended = self.ended, terminated | truncated

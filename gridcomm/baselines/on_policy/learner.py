@@ -76,7 +76,7 @@ class OnPolicyLearner:
         return self.objective.network.state_dict()
 
     def state(self) -> Tensors:
-        collector = self.collector
+        collector, reckoning = self.collector, self.collector.actor.reckoning
         return live_tensors(
             counters=np.array([getattr(self, name) for name in _COUNTERS]),
             objective=self.objective,
@@ -85,6 +85,8 @@ class OnPolicyLearner:
             memory=collector.actor.memory,
             actor=collector.actor,
             trail=collector.actor.trail,
+            reckoning=reckoning,
+            senses=reckoning and reckoning.senses,
             search=collector.search,
             **{type(optimizer).__name__: optimizer for optimizer in self.optimizers},
         )
@@ -94,7 +96,7 @@ class OnPolicyLearner:
             setattr(self, name, count)
         self.collector = self._new_collector()
         put_back(self.state(), state)
-        self.collector.env.ended_count = int(self.collector.env.ended.sum())
+        self.collector.env.recount()
 
     def _update(self, rollout: Rollout) -> None:
         training, progress, scale = self.training, self.progress, self.schedule_scale

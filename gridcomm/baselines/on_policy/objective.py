@@ -105,11 +105,12 @@ class Objective(nn.Module):
         if network.talks:
             dice = None if rollout.dice is None else samples(rollout.dice)
             utterance = network.speak(features, dice)
+            if {"through_channel", "signalling"} & {*self.aids_on}:
+                content = network.speech.content(utterance)
             if "through_channel" in self.aids_on:
                 (gradient,) = torch.autograd.grad(loss, inputs, retain_graph=True)
-                content = network.speech.content(utterance).unflatten(-1, first.shape)
                 loss = loss + aids.through_channel(
-                    content, inputs.detach(), gradient, network.layout
+                    content.unflatten(-1, first.shape), inputs.detach(), gradient, network.layout
                 )
             if self.credits_messages:
                 # Shaping pays the listener alone for a good message, so the team's mean counts.
@@ -118,8 +119,7 @@ class Objective(nn.Module):
                 each = actor_loss(log_chance, targets.message_log_chances, credit)
                 loss = loss + training.message_weight * masked_mean(each, real)
             if "signalling" in self.aids_on:
-                chances = network.speech.content(utterance)
-                loss = loss + exploring * weights.signalling * aids.signalling(chances, real)
+                loss = loss + exploring * weights.signalling * aids.signalling(content, real)
             if "listening" in self.aids_on:
                 heeding = aids.listening(network, logits, inputs, memory, first, real)
                 loss = loss + weights.listening * heeding

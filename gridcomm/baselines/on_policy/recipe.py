@@ -46,6 +46,8 @@ class Aids(Document):
     shaping: float = Field(default=0.0, ge=0)
     novelty: float = Field(default=0.0, ge=0)
     approach: float = Field(default=0.0, ge=0)
+    team_search: bool = False
+    locating: float = Field(default=0.0, ge=0)
     curriculum_from: int = Field(default=0, ge=0)
     central_critic: bool = False
     prediction: float = Field(default=0.0, ge=0)
@@ -109,14 +111,7 @@ class OnPolicyRecipe(Recipe):
             raise ValueError("minibatches hold whole rows, so their number must divide num_envs")
         if self.algorithm == "a2c" and training.epochs * training.minibatches > 1:
             raise ValueError("a2c learns from a rollout once: for epochs or minibatches, use ppo")
-        searches = self.aids.novelty or self.aids.approach or self.agent.trail
-        if searches and not isinstance(config.rules, NavigateRules):
-            raise ValueError("novelty, approach and trail need a task with goals to be found")
-        located = any(column.group == "position" for column in config.rules.frame_columns())
-        if self.agent.trail and not (located or self.agent.odometer):
-            raise ValueError(
-                "this task does not tell an agent its position: a trail needs an odometer"
-            )
+        self._check_the_search(config)
         if self.aids.curriculum_from:
             checks.whole("curriculum_from", self.aids.curriculum_from, 2, config.size)
             config.replace(size=self.aids.curriculum_from)
@@ -130,6 +125,24 @@ class OnPolicyRecipe(Recipe):
                     f"{channel.delay + 2}, or no message would arrive within its rollout"
                 )
         return self
+
+    def _check_the_search(self, config: Config) -> None:
+        agent, rewarded = self.agent, self.aids.novelty or self.aids.approach
+        searches = rewarded or agent.trail or agent.reckoning
+        if searches and not isinstance(config.rules, NavigateRules):
+            raise ValueError(
+                "novelty, approach, reckoning and trail need a task with goals to be found"
+            )
+        located = any(column.group == "position" for column in config.rules.frame_columns())
+        if agent.trail and not (located or agent.odometer or agent.reckoning):
+            raise ValueError(
+                "this task does not tell an agent its position: "
+                "a trail needs an odometer or reckoning"
+            )
+        if self.aids.team_search and not rewarded:
+            raise ValueError("team_search changes what novelty and approach pay for: set one")
+        if self.aids.locating and not agent.reckoning:
+            raise ValueError("the locating aid pays by what reckoning knows: set agent.reckoning")
 
     def longest_rollout(self) -> int:
         steps = self.training.rollout_steps
