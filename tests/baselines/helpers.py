@@ -57,6 +57,13 @@ def collect(learner, steps=None):
     )
 
 
+def first_gradient(learner):
+    objective, rollout = learner.objective, collect(learner)
+    loss, _ = objective.loss(rollout, objective.targets(rollout)[0], slice(None), 1.0)
+    gradients = torch.autograd.grad(loss, learner.parameters, materialize_grads=True)
+    return [gradient.cpu() for gradient in gradients]
+
+
 def assert_same_tensors(ours, theirs):
     assert ours.keys() == theirs.keys()
     for name in ours:

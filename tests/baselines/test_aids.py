@@ -9,7 +9,14 @@ from gridcomm.baselines import train
 from gridcomm.baselines.on_policy import aids
 from gridcomm.baselines.on_policy.silent_start import SilentStart
 from gridcomm.baselines.on_policy.team import NetworkTeam
-from tests.baselines.helpers import assert_same_tensors, collect, tiny_learner, tiny_recipe
+from tests.baselines.helpers import (
+    EVERY_AID,
+    assert_same_tensors,
+    collect,
+    first_gradient,
+    tiny_learner,
+    tiny_recipe,
+)
 
 
 def gradient_through(channel, n_agents, chances, pull, rows=4000, steps=5, max_steps=100):
@@ -113,6 +120,14 @@ def test_listening_by_hand():
     loss.backward()
     assert (logits.grad[:, 0] <= 0).all()  # the real policy moves further off
     assert (network.move_head.bias.grad[:, 0] < 0).all()  # and the deaf one follows it
+
+
+def test_no_aid_takes_its_gradient_from_rounding():
+    exact, rounded = tiny_learner(**EVERY_AID), tiny_learner(**EVERY_AID)
+    with torch.no_grad():
+        for parameter in rounded.parameters:
+            parameter *= 1 + 2e-7 * torch.randn_like(parameter)
+    torch.testing.assert_close(first_gradient(rounded), first_gradient(exact), atol=1e-5, rtol=1e-3)
 
 
 def test_prediction_compares_with_the_next_latent_of_the_same_episode():

@@ -8,7 +8,7 @@ from tests.baselines.helpers import (
     EVERY_AID,
     TEAM_SEARCH,
     assert_same_tensors,
-    collect,
+    first_gradient,
     tiny_learner,
     tiny_recipe,
 )
@@ -25,18 +25,11 @@ VARIANTS = {
 }
 
 
-def first_gradient(**settings):
-    learner = tiny_learner(**settings)
-    objective, rollout = learner.objective, collect(learner)
-    loss, _ = objective.loss(rollout, objective.targets(rollout)[0], slice(None), 1.0)
-    gradients = torch.autograd.grad(loss, learner.parameters, materialize_grads=True)
-    return [gradient.cpu() for gradient in gradients]
-
-
 @pytest.mark.parametrize("name", VARIANTS)
 def test_the_gradient_equals_the_cpus(name):
-    on_gpu = first_gradient(**VARIANTS[name], device="cuda")
-    torch.testing.assert_close(on_gpu, first_gradient(**VARIANTS[name]), atol=1e-5, rtol=1e-3)
+    on_gpu = first_gradient(tiny_learner(**VARIANTS[name], device="cuda"))
+    on_cpu = first_gradient(tiny_learner(**VARIANTS[name]))
+    torch.testing.assert_close(on_gpu, on_cpu, atol=1e-5, rtol=1e-3)
 
 
 def stop_once(recipe, out):
