@@ -42,29 +42,33 @@ def judged(cell):
 def budget(found):
     runs = [run for cell in found.values() for run in cell["runs"]]
     low, high = min(run["steps"] for run in runs), max(run["steps"] for run in runs)
-    steps = f"{low:,} to {high:,}" if high > 1.1 * low else f"{round(low, -3):,}"
+    steps = f"{low / 1e6:.1f} to {high / 1e6:.1f}" if high > 1.1 * low else f"{low / 1e6:.1f}"
     seeds = sorted({run["seed"] for run in runs})
     minutes = sum(run["cpu_seconds"] for run in runs) / 60
     return (
-        f"\n\nSeeds {seeds[0]} to {seeds[-1]}; {steps} training steps a run, {minutes:.0f} CPU "
-        f"minutes in all; {runs[0]['evaluation']['episodes']:,} evaluation episodes a run."
+        f"\n\nSeeds {seeds[0]} to {seeds[-1]}; {steps} million training steps a run, "
+        f"{minutes:.0f} CPU minutes in all; "
+        f"{runs[0]['evaluation']['episodes']:,} evaluation episodes a run."
     )
 
 
+def move_cells(both):
+    if None in both:
+        return [f"{share:.1f}" for share in both[0] or both[1]] + [""]
+    pairs = [f"{zero:.1f} / {one:.1f}" for zero, one in zip(*both, strict=True)]
+    return [*pairs, f"{np.abs(np.subtract(*both)).sum() / 2:.1f}"]
+
+
 def moves():
-    by_seed = files.read_json(RESULTS / "hill-moves.json")["percent"]
-    sources = {"the paper": PAPER_MOVES, **{f"seed {seed}": by_seed[seed] for seed in by_seed}}
-    rows = [
-        [
-            f"`agent_{listener}`",
-            source,
-            *(f"{zero:.1f} / {one:.1f}" for zero, one in zip(*both[listener], strict=True)),
-            f"{np.abs(np.subtract(*both[listener])).sum() / 2:.1f}",
-        ]
-        for listener in range(2)
-        for source, both in sources.items()
-    ]
-    return table(["listener", "from", "stay", "up", "down", "left", "right", "distance"], rows)
+    by_seed, rows = files.read_json(RESULTS / "hill-moves.json")["percent"], []
+    for seat in range(2):
+        rows.append([f"`agent_{seat}`", "the paper", "", *move_cells(PAPER_MOVES[seat])])
+        for seed, listeners in by_seed.items():
+            counts = " / ".join(f"{count:,}" for count in listeners[seat]["counts"])
+            after = move_cells(listeners[seat]["moves"])
+            rows.append([f"`agent_{seat}`", f"seed {seed}", counts, *after])
+    header = ["listener", "from", "bits heard", "stay", "up", "down", "left", "right", "distance"]
+    return table(header, rows)
 
 
 def table_3():
@@ -74,14 +78,14 @@ def table_3():
             name,
             " / ".join(PAPER_TABLE_3[name]),
             *(score(cell, column) for column in ("normal", "constant", "greedy")),
-            score(cell, "normal", "steps"),
+            score(cell, "normal", "steps_on_success"),
             f"{100 * cell['runs'][0]['evaluation']['references']['random']['success']:.1f}",
             judged(cell),
         ]
         for name, cell in found.items()
     ]
-    header = ["6×6", "paper: normal / constant", "normal", "constant", "greedy", "steps", "random"]
-    return table([*header, "verdicts"], rows) + budget(found)
+    header = ["6×6", "paper: normal / constant", "normal", "constant", "greedy", "steps to win"]
+    return table([*header, "random", "verdicts"], rows) + budget(found)
 
 
 def table_4(sweep):
@@ -91,11 +95,13 @@ def table_4(sweep):
             name.replace(" size=", ", size "),
             PAPER_TABLE_4.get(name, ""),
             *(score(cell, column) for column in (*CONDITIONS, "greedy")),
+            each_seed(cell),
             judged(cell),
         ]
         for name, cell in sorted(found.items(), key=lambda item: item[0][-2:])
     ]
-    return table(["agent", "paper", *CONDITIONS, "greedy", "verdicts"], rows) + budget(found)
+    header = ["agent", "paper", *CONDITIONS, "greedy", "normal, each seed", "verdicts"]
+    return table(header, rows) + budget(found)
 
 
 def table_5():
@@ -128,7 +134,7 @@ def listing(sweep):
 TABLES = {
     "hill-moves": moves,
     "hill-table-3": table_3,
-    "hill-table-4-batched": lambda: table_4("hill-table-4-batched"),
+    "hill-table-4-exact": lambda: table_4("hill-table-4-exact"),
     "hill-table-4-tuned": lambda: table_4("hill-table-4-tuned"),
     "hill-readings": lambda: listing("hill-readings"),
     "hill-table-5": table_5,
