@@ -4,8 +4,6 @@ Two shipped checkpoints run with the defaults, and one also with ten times the e
 """
 
 import os
-import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -13,6 +11,7 @@ import time
 from pathlib import Path
 
 import click
+from cpuinfo import get_cpu_info
 
 from gridcomm.analysis.recorder import DEFAULT_EPISODES
 from gridcomm.common import files
@@ -22,12 +21,6 @@ RESULT = ROOT / "baselines" / "results" / "explain.json"
 SCALED = "forced-10-ldc"
 HEAVIEST = "paper-15-intention"  # the largest network, and the longest episodes
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-
-def processor():
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
-    return model[1] if model else platform.processor()
 
 
 def measure(team, episodes):
@@ -67,7 +60,7 @@ def main(out):
     for team, episodes in [(SCALED, None), (SCALED, 10 * DEFAULT_EPISODES), (HEAVIEST, None)]:
         runs.append(measure(team, episodes))
         click.echo(runs[-1])
-    files.write_json(out, {"format": 1, "processor": processor(), "runs": runs})
+    files.write_json(out, {"format": 1, "processor": get_cpu_info()["brand_raw"], "runs": runs})
 
 
 if __name__ == "__main__":

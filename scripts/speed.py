@@ -7,7 +7,6 @@ import functools
 import importlib.metadata
 import itertools
 import platform
-import re
 import statistics
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 import click
 import gymnasium
 import numpy as np
+from cpuinfo import get_cpu_info
 
 import gridcomm
 from gridcomm import Channel
@@ -162,11 +162,9 @@ def warm_starts():
 
 
 def machine():
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
     packages = ["gridcomm", "numba", "numpy", "mpe2", "vmas", "torch"]
     return {
-        "processor": model[1] if model else platform.processor(),
+        "processor": get_cpu_info()["brand_raw"],
         "python": platform.python_version(),
         "versions": {name: importlib.metadata.version(name) for name in packages},
     }
