@@ -13,6 +13,7 @@ PAPER_MOVES = [
     [[31.47, 13.54, 18.80, 16.98, 19.21], [33.95, 4.53, 23.90, 22.86, 14.76]],
     [[13.04, 22.83, 4.44, 21.61, 38.08], [13.81, 24.75, 7.71, 24.55, 29.18]],
 ]
+LEAST_HEARD = 1000  # after a rarer bit, the moves are too few to compare
 PAPER_TABLE_3 = {"full sight": ("89.4", "88.6"), "vision 3": ("31.89", "30.26")}
 PAPER_TABLE_4 = {
     "silent size=10": "0.0",
@@ -64,9 +65,12 @@ def moves():
     for seat in range(2):
         rows.append([f"`agent_{seat}`", "the paper", "", *move_cells(PAPER_MOVES[seat])])
         for seed, listeners in by_seed.items():
-            counts = " / ".join(f"{count:,}" for count in listeners[seat]["counts"])
-            after = move_cells(listeners[seat]["moves"])
-            rows.append([f"`agent_{seat}`", f"seed {seed}", counts, *after])
+            counts, after = listeners[seat]["counts"], listeners[seat]["moves"]
+            after = [
+                row if n >= LEAST_HEARD else None for row, n in zip(after, counts, strict=True)
+            ]
+            heard = " / ".join(f"{count:,}" for count in counts)
+            rows.append([f"`agent_{seat}`", f"seed {seed}", heard, *move_cells(after)])
     header = ["listener", "from", "bits heard", "stay", "up", "down", "left", "right", "distance"]
     return table(header, rows)
 
