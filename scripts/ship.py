@@ -15,34 +15,47 @@ from gridcomm.common import files
 from gridcomm.evaluation import Score
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import play_episodes
+from gridcomm.evaluation.statistics import mean_interval
+from gridcomm.teams import find_team
 
 BASELINES = Path(__file__).parents[1] / "baselines"
 EPISODES, FRESH_SEED = 10_000, 1
 
 
 def fresh_score(run):
+    """The score on fresh episodes, and the share of the silent script's steps that it saves."""
     team = load_team(run)
-    return Score.of(play_episodes(team, TaskArena(team.config), EPISODES, FRESH_SEED)).to_dict()
+    ours, scripts = (
+        play_episodes(each, TaskArena(team.config), EPISODES, FRESH_SEED)
+        for each in (team, find_team("silent"))
+    )
+    script_steps = float(scripts.steps.mean())
+    saved = [steps / script_steps for steps in mean_interval(scripts.steps - ours.steps)]
+    return Score.of(ours).to_dict() | {"silent_script_steps": script_steps, "saved_ci": saved}
+
+
+def ship_median(name, cell, folders):
+    ranked = sorted(cell["runs"], key=lambda run: (run["fresh"]["success"], run["fresh"]["return"]))
+    cell["shipped_seed"] = median = ranked[(len(ranked) - 1) // 2]["seed"]
+    target = BASELINES / "checkpoints" / f"{name}.safetensors"
+    shutil.copyfile(folders[median] / CHECKPOINT_FILE, target)
+    click.echo(f"{name}: seed {median} of {[run['fresh']['success'] for run in cell['runs']]}")
 
 
 @click.command(help=__doc__)
 @click.argument("sweep", type=click.Path(exists=True, path_type=Path))
-@click.option("--ship", is_flag=True)
-def main(sweep, ship):
+@click.option("--fresh", is_flag=True, help="Also score each run on fresh episodes.")
+@click.option("--ship", is_flag=True, help="Do that, and copy the checkpoints.")
+def main(sweep, fresh, ship):
     results = files.read_json(sweep / "results.json")
-    for name, cell in results["cells"].items() if ship else ():
+    for name, cell in results["cells"].items() if fresh or ship else ():
         folders = {
             run["seed"]: sweep / "runs" / name / f"seed-{run['seed']}" for run in cell["runs"]
         }
         for run in cell["runs"]:
             run["fresh"] = fresh_score(folders[run["seed"]])
-        ranked = sorted(
-            cell["runs"], key=lambda run: (run["fresh"]["success"], run["fresh"]["return"])
-        )
-        cell["shipped_seed"] = median = ranked[(len(ranked) - 1) // 2]["seed"]
-        target = BASELINES / "checkpoints" / f"{name}.safetensors"
-        shutil.copyfile(folders[median] / CHECKPOINT_FILE, target)
-        click.echo(f"{name}: seed {median} of {[run['fresh']['success'] for run in cell['runs']]}")
+        if ship:
+            ship_median(name, cell, folders)
     files.write_json(BASELINES / "results" / f"{sweep.name}.json", results, indent=None)
 
 
