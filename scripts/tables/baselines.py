@@ -60,6 +60,24 @@ def conditions(*sweeps):
     return table(["checkpoint", *names, "greedy", "silent script", "oracle", "verdicts"], rows)
 
 
+def steps_saved():
+    found, rows = cells("navigate", "navigate-control"), []
+    for kind in ("silent", "control", "intention", "ldc"):
+        runs = [run["fresh"] for run in found[f"navigate-15-{kind}"]["runs"]]
+        low, high = sorted(runs, key=lambda run: run["steps"])[len(runs) // 2]["saved_ci"]
+        rows.append(
+            [
+                "the control" if kind == "control" else f"`navigate-15-{kind}`",
+                ", ".join(f"{run['steps']:.1f}" for run in runs),
+                ", ".join(percent(run["success"]) for run in runs),
+                f"**{(low + high) / 2:.1%}** ({low:.1%} to {high:.1%})".replace("-", "−"),
+            ]
+        )
+    header = ["team", "steps: seeds 0, 1, 2", "success, %", "fewer steps than the script"]
+    script = runs[0]["silent_script_steps"]
+    return f"{table(header, rows)}\n\nThe silent script takes {script:.1f} steps on these episodes."
+
+
 def recipes():
     rows = [[f"`{name}`", load_recipe(name).about] for name in shipped.recipes()]
     return table(["recipe", "what it trains"], rows)
@@ -104,7 +122,8 @@ def training_speed():
 def headlines():
     found = cells("forced", "sparse", "navigate", "paper")
     names = ["forced-10-ldc", "forced-15-ldc", "forced-10-intention", "forced-10-sparse"]
-    names += [f"{task}-{size}-intention" for task in ("navigate", "paper") for size in (10, 15)]
+    names += ["navigate-10-intention", "navigate-15-intention", "navigate-15-ldc"]
+    names += ["paper-10-intention", "paper-15-intention"]
     rows = []
     for name in names:
         run = shipped_run(found[name])
@@ -120,6 +139,7 @@ TABLES = {
     "forced-conditions": lambda: conditions("forced", "sparse"),
     "search-checkpoints": lambda: checkpoints("navigate", "paper"),
     "search-conditions": lambda: conditions("navigate", "paper"),
+    "steps-saved": steps_saved,
     "recipes": recipes,
     "training-speed": training_speed,
 }
