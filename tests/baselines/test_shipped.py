@@ -12,6 +12,7 @@ from gridcomm.baselines.sweeps.plan import plan
 from gridcomm.common import shipped
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import play_episodes
+from gridcomm.teams import find_team
 from scripts.tables.baselines import RESULTS, cells, shipped_run
 
 SHIPPED = cells("forced", "sparse", "navigate", "paper")
@@ -31,15 +32,21 @@ def test_a_checkpoint_is_its_recipes_and_scores_what_the_docs_say(name):
 
 @pytest.mark.parametrize("sweep", SWEEPS, ids=lambda path: path.stem)
 def test_stored_results_are_of_the_sweep_file_as_it_stands(sweep):
-    jobs = plan(sweep)
-    assert jobs
-    if (RESULTS / f"{sweep.stem}.json").exists():
-        stored = cells(sweep.stem)
-        runs = [(name, run["seed"]) for name, cell in stored.items() for run in cell["runs"]]
-        assert runs == [(job.cell, job.recipe.seed) for job in jobs]
-        for job in jobs:
-            left_out = job.recipe.model_dump(include={"seed", "about"})
-            assert parse_recipe(stored[job.cell]["recipe"] | left_out, sweep) == job.recipe
+    jobs, stored = plan(sweep), cells(sweep.stem)
+    runs = [(name, run["seed"]) for name, cell in stored.items() for run in cell["runs"]]
+    assert runs == [(job.cell, job.recipe.seed) for job in jobs]
+    for job in jobs:
+        left_out = job.recipe.model_dump(include={"seed", "about"})
+        assert parse_recipe(stored[job.cell]["recipe"] | left_out, sweep) == job.recipe
+
+
+def test_the_navigate_talker_gains_by_its_messages():
+    team = load_team(shipped.checkpoints()["navigate-15-ldc"])
+    arena = TaskArena(team.config)
+    talking, cut = (play_episodes(team, arena, 300, 2, name).steps for name in ("normal", "cut"))
+    script = play_episodes(find_team("silent"), arena, 300, 2).steps
+    for slower in (cut, script):
+        assert stats.ttest_rel(talking, slower, alternative="less").pvalue < 1e-3
 
 
 def test_an_unfinished_run_of_format_1_opens_and_resumes(tmp_path):
