@@ -22,13 +22,13 @@ BASELINES = Path(__file__).parents[1] / "baselines"
 EPISODES, FRESH_SEED = 10_000, 1
 
 
-def fresh_score(run):
+def play_fresh(team, config):
+    return play_episodes(team, TaskArena(config), EPISODES, FRESH_SEED)
+
+
+def fresh_score(team, scripts):
     """The score on fresh episodes, and the share of the silent script's steps that it saves."""
-    team = load_team(run)
-    ours, scripts = (
-        play_episodes(each, TaskArena(team.config), EPISODES, FRESH_SEED)
-        for each in (team, find_team("silent"))
-    )
+    ours = play_fresh(team, team.config)
     script_steps = float(scripts.steps.mean())
     saved = [steps / script_steps for steps in mean_interval(scripts.steps - ours.steps)]
     return Score.of(ours).to_dict() | {"silent_script_steps": script_steps, "saved_ci": saved}
@@ -52,8 +52,10 @@ def main(sweep, fresh, ship):
         folders = {
             run["seed"]: sweep / "runs" / name / f"seed-{run['seed']}" for run in cell["runs"]
         }
-        for run in cell["runs"]:
-            run["fresh"] = fresh_score(folders[run["seed"]])
+        teams = [load_team(folder) for folder in folders.values()]
+        scripts = play_fresh(find_team("silent"), teams[0].config)  # a row's seeds share a task
+        for run, team in zip(cell["runs"], teams, strict=True):
+            run["fresh"] = fresh_score(team, scripts)
         if ship:
             ship_median(name, cell, folders)
     files.write_json(BASELINES / "results" / f"{sweep.name}.json", results, indent=None)
