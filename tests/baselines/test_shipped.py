@@ -33,6 +33,7 @@ def test_a_checkpoint_is_its_recipes_and_scores_what_the_docs_say(name):
 @pytest.mark.parametrize("sweep", SWEEPS, ids=lambda path: path.stem)
 def test_stored_results_are_of_the_sweep_file_as_it_stands(sweep):
     jobs, stored = plan(sweep), cells(sweep.stem)
+    assert jobs
     runs = [(name, run["seed"]) for name, cell in stored.items() for run in cell["runs"]]
     assert runs == [(job.cell, job.recipe.seed) for job in jobs]
     for job in jobs:
