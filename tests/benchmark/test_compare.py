@@ -23,7 +23,7 @@ from gridcomm.benchmark.suites.suite import load_suite
 from gridcomm.cli import main
 from gridcomm.common import shipped
 from scripts import build_board
-from tests.benchmark.entries import bench, scoring, standing, submission
+from tests.benchmark.helpers import bench, scoring, standing, submission
 
 SUITE = load_suite(3)
 TINY = ["--set=steps=64", "--set=num_envs=2", "--task=referential"]

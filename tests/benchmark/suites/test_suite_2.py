@@ -16,7 +16,7 @@ from gridcomm.evaluation.oracle import play_oracle
 from gridcomm.evaluation.play import play_episodes
 from gridcomm.tasks.traffic_junction.kernels import BRAKE
 from gridcomm.teams import find_team
-from tests.benchmark.entries import bench, result_of, saved, scoring, standing, submission
+from tests.benchmark.helpers import bench, result_of, saved, scoring, standing, submission
 
 SUITE = load_suite(2)
 

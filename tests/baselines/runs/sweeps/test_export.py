@@ -17,7 +17,7 @@ from gridcomm.baselines.runs.sweeps.scores import every_score
 from gridcomm.cli import main
 from tests.baselines.helpers import contents
 
-RELEASED = Path(__file__).parents[1] / "released/samples/sweeps/finished"
+RELEASED = Path(__file__).parents[3] / "released/samples/sweeps/finished"
 ODD = "=$a_b$"
 
 
@@ -142,7 +142,7 @@ def test_other_files_are_refused(results, tmp_path, text, cause):
 
 
 def test_results_that_list_all_aids_together_export_them_by_kind():
-    stored = json.loads((Path(__file__).parents[2] / "baselines/results/meli.json").read_text())
+    stored = json.loads((Path(__file__).parents[4] / "baselines/results/meli.json").read_text())
     cell = stored["cells"]["spread-blind-through"]
     assert isinstance(cell["aids"], list)
     [(*_, general, task_specific)] = every_score(grid_of({"through": cell}), Labels()).rows

@@ -14,7 +14,7 @@ from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import play_episodes
 from gridcomm.teams import find_team
 from scripts import board_coverage
-from tests.benchmark.entries import EPISODES, SUITE, play_of, scoring, standing, submission
+from tests.benchmark.helpers import EPISODES, SUITE, play_of, scoring, standing, submission
 
 SCORES = st.floats(-2, 1.2)
 TABLES = arrays(float, st.tuples(st.integers(1, 8), st.integers(1, 9)), elements=SCORES)

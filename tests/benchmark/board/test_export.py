@@ -11,7 +11,7 @@ import pytest
 from gridcomm.benchmark.scoring.results import write_result
 from gridcomm.benchmark.scoring.standings import read_standings
 from gridcomm.common import shipped
-from tests.benchmark.entries import SUITE, bench, result_of, saved, scoring, submission
+from tests.benchmark.helpers import SUITE, bench, result_of, saved, scoring, submission
 
 OUR_RESULTS = shipped.results(1)
 TEAM_TRACK = SUITE.scored_tasks("team")

@@ -9,7 +9,7 @@ import pytest
 from gridcomm.baselines.runs.run import finish_run
 from gridcomm.benchmark.entries import training
 from gridcomm.benchmark.entries.submission import read_submission
-from tests.benchmark.entries import bench
+from tests.benchmark.helpers import bench
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def train(tmp_path, monkeypatch):
 
     monkeypatch.setattr(training, "run_jobs", in_this_process)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    shutil.copy(Path(__file__).with_name("entered_policy.py"), tmp_path / "edited_policy.py")
+    shutil.copy(Path(__file__).parents[1] / "entered_policy.py", tmp_path / "edited_policy.py")
     settings = [f"kind={tmp_path}/edited_policy.py:Linear", "steps=8", "num_envs=2"]
     options = ["--out", tmp_path / "entry", "--seed", 0, *(f"--set={each}" for each in settings)]
     assert bench("train", "default", *options, "--task", "referential").exit_code == 0

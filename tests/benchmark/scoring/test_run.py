@@ -20,7 +20,7 @@ from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.experiment import play_conditions
 from gridcomm.evaluation.play import play_episodes
 from gridcomm.teams.protocol import ProviderError
-from tests.benchmark.entries import EPISODES, bench, planted, saved, submission
+from tests.benchmark.helpers import EPISODES, bench, planted, saved, submission
 
 FAULTY = """
     import os, subprocess, sys, time

@@ -15,9 +15,9 @@ from gridcomm.benchmark.entries.submission import OwnTask, read_submission
 from gridcomm.benchmark.scoring.results import read_result, write_result
 from gridcomm.benchmark.scoring.verification import compare
 from gridcomm.common.settings import to_toml
-from tests.benchmark.entries import bench, planted, submission
+from tests.benchmark.helpers import bench, planted, submission
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 DESCRIPTION = """
 name = "Pointer"
 authors = ["someone"]
@@ -141,7 +141,7 @@ def test_any_names_and_settings_are_written_as_toml_that_reads_back():
 def runs(tmp_path_factory):
     """Two seeds of a user's own Policy on a task of the suite."""
     folder = tmp_path_factory.mktemp("runs")
-    shutil.copy(Path(__file__).with_name("entered_policy.py"), folder / "my_entered_policy.py")
+    shutil.copy(Path(__file__).parents[1] / "entered_policy.py", folder / "my_entered_policy.py")
     settings = {"kind": "my_entered_policy:Linear", "size": 6, "steps": 8, "num_envs": 2}
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)

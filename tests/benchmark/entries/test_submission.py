@@ -12,7 +12,7 @@ from gridcomm.benchmark.snapshot import changes, snapshot
 from gridcomm.benchmark.suites.suite import load_suite
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import play_episodes
-from tests.benchmark.entries import bench, planted, saved, submission
+from tests.benchmark.helpers import bench, planted, saved, submission
 
 
 def hashes(folder):

@@ -11,7 +11,7 @@ from gridcomm.benchmark.scoring.results import read_result
 from gridcomm.benchmark.suites.suite import VERSIONS, load_suite
 from gridcomm.common import shipped
 from gridcomm.common.manifest import MANIFEST_FILE
-from tests.benchmark.entries import bench, saved, submission
+from tests.benchmark.helpers import bench, saved, submission
 
 MARKUP = "<script>x=1</script>"
 MATHS = r"_$\frac$ {{7*7}}"

@@ -9,7 +9,7 @@ from gridcomm.benchmark.entries import claims, training
 from gridcomm.benchmark.entries.provenance import Provenance
 from gridcomm.benchmark.entries.submission import read_submission
 from gridcomm.benchmark.suites.suite import load_suite
-from tests.benchmark.entries import bench, submission
+from tests.benchmark.helpers import bench, submission
 
 SUITE = load_suite(3)
 TINY = {"task": "Forced-10x10-v0", "steps": 8, "num_envs": 2}

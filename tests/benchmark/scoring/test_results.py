@@ -10,9 +10,9 @@ import pytest
 from gridcomm.benchmark.entries.submission import read_submission
 from gridcomm.benchmark.scoring.results import read_result
 from gridcomm.benchmark.scoring.standings import Standing
-from tests.benchmark.entries import bench, planted, saved, submission
+from tests.benchmark.helpers import bench, planted, saved, submission
 
-SAMPLES = Path(__file__).with_name("samples")
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def test_files_of_format_1_open():

@@ -311,7 +311,7 @@ def test_no_stray_file_in_the_current_directory_is_imported(project):
 
 
 def sweep_of(**settings):
-    recipe = str(Path(__file__).with_name("plain.toml"))
+    recipe = str(Path(__file__).parents[1] / "plain.toml")
     runs = [{"recipes": [recipe], "set": SMALL | settings}]
     Path("sweep.toml").write_text(to_toml({"seeds": [0], "episodes": 2, "runs": runs}))
     return lambda *words: command("sweep", "sweep.toml", "--out", "out", *words).stderr

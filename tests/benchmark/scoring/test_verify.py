@@ -14,7 +14,7 @@ from gridcomm.benchmark.scoring.verification import allowed_gap, compare, verify
 from gridcomm.benchmark.suites.suite import load_suite
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import EVALUATION_DOMAIN
-from tests.benchmark.entries import EPISODES, bench, planted, play_of, submission
+from tests.benchmark.helpers import EPISODES, bench, planted, play_of, submission
 
 ENTRY = submission()
 

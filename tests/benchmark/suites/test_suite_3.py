@@ -10,7 +10,7 @@ from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.oracle import play_oracle
 from gridcomm.evaluation.play import play_episodes
 from gridcomm.teams import find_team
-from tests.benchmark.entries import bench
+from tests.benchmark.helpers import bench
 
 SUITE = load_suite(3)
 

@@ -14,7 +14,7 @@ from gridcomm.benchmark.entries import planning
 from gridcomm.benchmark.entries.submission import read_submission
 from gridcomm.benchmark.scoring.results import read_result
 from gridcomm.benchmark.suites.suite import load_suite
-from tests.benchmark.entries import bench
+from tests.benchmark.helpers import bench
 
 SUITE = load_suite(2)
 plan = functools.partial(planning.plan, SUITE)
@@ -107,7 +107,7 @@ def test_a_users_folder_is_not_written_in(tmp_path):
 def test_one_policy_file_becomes_a_verified_entry(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     policy, out = tmp_path / "my_trained_policy.py", tmp_path / "mine"
-    shutil.copy(Path(__file__).with_name("entered_policy.py"), policy)
+    shutil.copy(Path(__file__).parents[1] / "entered_policy.py", policy)
     tiny = ["--set", f"kind={policy}:Linear", "--set", "steps=7", "--set", "num_envs=2"]
     train = ["train", "default", "--out", out, "--jobs", 1, *tiny, "--task", "referential"]
     assert "in the general division" in bench(*train, "--suite", 2, "--seed", 3, "--seed", 4).output

@@ -22,7 +22,7 @@ from gridcomm.cli import main
 from gridcomm.engine import configure
 from tests.baselines.helpers import contents, plain_recipe
 
-PLAIN = str(Path(__file__).with_name("plain.toml"))
+PLAIN = str(Path(__file__).parents[2] / "plain.toml")
 TINY = {"size": 3, "max_steps": 4, "steps": 64}
 
 

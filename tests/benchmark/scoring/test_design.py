@@ -15,9 +15,9 @@ from gridcomm.benchmark.scoring.results import Outcomes, conditions_of, read_res
 from gridcomm.benchmark.suites.suite import load_suite
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import play_episodes
-from tests.benchmark.entries import EPISODES, bench, planted
+from tests.benchmark.helpers import EPISODES, bench, planted
 
-FORMAT_1 = Path(__file__).with_name("samples") / "talker-1"
+FORMAT_1 = Path(__file__).parents[1] / "samples" / "talker-1"
 TASK = "forced-6"
 CONFIG = load_suite(1).tasks[TASK].config()
 
