@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gridcomm.evaluation.export import figures
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.improvement import improvement
 from gridcomm.evaluation.export.tables import Marked, Table
 from gridcomm.evaluation.statistics import success_interval
@@ -21,14 +21,16 @@ from gridcomm.evaluation.statistics import success_interval
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=6))
 def test_a_share_has_students_interval_cut_to_its_range(values):
     margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    mean, low, high, _ = Estimate.over_seeds(values, share=True)
+    mean, low, high, _ = IntervalEstimate.over_seeds(values, share=True)
     assert (low, high) == pytest.approx((max(mean - margin, 0), min(mean + margin, 1)))
 
 
 def test_an_estimate_prints_in_its_unit():
-    assert str(Estimate.over_seeds([0.98, 0.99, 1.0], share=True)) == "99.0% (96.5 to 100.0)"
-    assert str(Estimate.over_seeds([-1, -2, -3])) == "-2.00 (-4.48 to 0.48)"
-    assert str(Estimate.over_seeds([0.5], share=True)) == "50.0%"
+    assert (
+        str(IntervalEstimate.over_seeds([0.98, 0.99, 1.0], share=True)) == "99.0% (96.5 to 100.0)"
+    )
+    assert str(IntervalEstimate.over_seeds([-1, -2, -3])) == "-2.00 (-4.48 to 0.48)"
+    assert str(IntervalEstimate.over_seeds([0.5], share=True)) == "50.0%"
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -59,7 +61,7 @@ def test_three_seeds_on_one_task_prove_little_and_one_seed_has_no_interval():
 
 
 def test_csv_splits_estimates_and_disarms_formulas():
-    rows = [["=1+1", Estimate(0.5, 0.25, 0.75, share=True)], ['a,"b"\nc', None]]
+    rows = [["=1+1", IntervalEstimate(0.5, 0.25, 0.75, share=True)], ['a,"b"\nc', None]]
     assert list(csv.reader(io.StringIO(Table(["run", "score"], rows).csv()))) == [
         ["run", "score", "score_low", "score_high"],
         ["'=1+1", "0.5", "0.25", "0.75"],
@@ -68,7 +70,7 @@ def test_csv_splits_estimates_and_disarms_formulas():
 
 
 def test_latex_keeps_text_as_text():
-    rows = [[r"[a_b] 5% \input{x} --", Estimate(0.5, 0.25, 0.75, share=True), -1.5, 2000]]
+    rows = [[r"[a_b] 5% \input{x} --", IntervalEstimate(0.5, 0.25, 0.75, share=True), -1.5, 2000]]
     lines = Table(["run", "a&b", "x", "n"], rows, "one\ntwo").latex().splitlines()
     assert lines[1:4] == ["% one", "% two", r"\begin{tabular}{lrrr}"]
     assert lines[5] == r"run & a\&b & x & n \\"
@@ -79,7 +81,9 @@ def test_latex_keeps_text_as_text():
 
 
 def test_markdown_keeps_text_as_text():
-    rows = [["<b>|_x_ a_b", Marked(Estimate(0.5, 0.25, 0.75, share=True), bold=True, mark="†")]]
+    rows = [
+        ["<b>|_x_ a_b", Marked(IntervalEstimate(0.5, 0.25, 0.75, share=True), bold=True, mark="†")]
+    ]
     assert Table(["run", "a\nb"], rows, footnotes=["† *so*"]).markdown().splitlines() == [
         "| run | a b |",
         "| --- | --- |",
@@ -91,7 +95,7 @@ def test_markdown_keeps_text_as_text():
 
 def test_a_wide_table_is_split_into_parts_that_each_name_their_rows():
     headings = ["", *(f"task{number}" for number in range(12))]
-    latex = Table(headings, [["mine", *[Estimate(1, 0, 2)] * 12]]).latex()
+    latex = Table(headings, [["mine", *[IntervalEstimate(1, 0, 2)] * 12]]).latex()
     assert (latex.count("mine &"), latex.count("1.00")) == (2, 12)
 
 
@@ -100,8 +104,8 @@ def test_the_interval_of_runs_covers_the_truth_when_seeds_share_their_episodes()
     for _ in range(400):
         draws, rates = rng.random(200), rng.normal(0.3, 0.005, 3)
         wins = draws < rates[:, None]
-        runs = [Estimate(won.mean(), *success_interval(won), share=True) for won in wins]
-        _, low, high, _ = Estimate.of_runs(runs)
+        runs = [IntervalEstimate(won.mean(), *success_interval(won), share=True) for won in wins]
+        _, low, high, _ = IntervalEstimate.of_runs(runs)
         covered.append(low <= 0.3 <= high)
     assert np.mean(covered) > 0.93
 

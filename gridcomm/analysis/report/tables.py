@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from gridcomm.analysis.interventions.ablation import InterventionEffect
 from gridcomm.analysis.recording.moves import are_choices
 from gridcomm.analysis.report.findings import Findings
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.tables import Table, Value
 from gridcomm.evaluation.score import Score
 
@@ -27,11 +27,11 @@ class Kind(NamedTuple):
         return Table(self.headings, rows, self.note, found.caveats, row_notes=notes)
 
 
-def success_and_return(score: Score) -> tuple[Estimate | None, Estimate]:
+def success_and_return(score: Score) -> tuple[IntervalEstimate | None, IntervalEstimate]:
     success = None
     if score.success is not None and score.success_ci:
-        success = Estimate.within(score.success, *score.success_ci, share=True)
-    return success, Estimate.within(score.mean_return, *score.return_ci)
+        success = IntervalEstimate.within(score.success, *score.success_ci, share=True)
+    return success, IntervalEstimate.within(score.mean_return, *score.return_ci)
 
 
 def _conditions(found: Findings) -> Rows:
@@ -52,8 +52,10 @@ def _interventions(found: Findings) -> Rows:
     discrete = are_choices(found.recording.layout.moves)
     for name, effect in named_effects(found).items():
         how = effect.intervention + ", with others" * effect.with_others
-        change = Estimate(effect.move_change, share=True) if discrete else effect.move_change
-        loss = Estimate.within(effect.return_loss, *effect.return_loss_ci)
+        change = (
+            IntervalEstimate(effect.move_change, share=True) if discrete else effect.move_change
+        )
+        loss = IntervalEstimate.within(effect.return_loss, *effect.return_loss_ci)
         yield name, _answer(effect.heeded), how, change, loss
 
 
@@ -71,14 +73,14 @@ def _compositionality(found: Findings) -> Rows:
 
 def _generalisation(found: Findings) -> Rows:
     for split, episodes, score, ceiling in found.generalisation:
-        chance = None if ceiling is None else Estimate(ceiling, share=True)
+        chance = None if ceiling is None else IntervalEstimate(ceiling, share=True)
         yield split, episodes, *success_and_return(score), chance
 
 
 def _influence(found: Findings) -> Rows:
     for each in found.influence:
-        own = Estimate.within(each.cic, *each.cic_ci)
-        across = Estimate.within(each.across_episodes, *each.across_episodes_ci)
+        own = IntervalEstimate.within(each.cic, *each.cic_ci)
+        across = IntervalEstimate.within(each.across_episodes, *each.across_episodes_ci)
         yield f"agent_{each.sender}", f"agent_{each.listener}", own, across, each.null
 
 

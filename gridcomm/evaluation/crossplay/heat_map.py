@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from gridcomm.common.arrays import Array
 from gridcomm.evaluation.export import figures
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 
 _MOST_ANNOTATED = 8
 
@@ -19,7 +19,7 @@ def heat_map(
     *,
     teams: Sequence[str],
     measure: str,
-    summary: Mapping[str, Estimate],
+    summary: Mapping[str, IntervalEstimate],
     levels: Mapping[str, float | None],
     captions: Sequence[str],
 ) -> Figure:

@@ -12,7 +12,7 @@ import numpy as np
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.engine import Config
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.tables import Table, Value
 from gridcomm.evaluation.measures import limits_of, measure_of, span_of
 from gridcomm.evaluation.score import Score
@@ -71,7 +71,7 @@ class CrossPlay:
         measure = checks.one_of("measure", measure or self.measure, self._measures())
         return np.array([[score.to_dict()[measure] for score in row] for row in self.scores])
 
-    def summary(self, measure: str | None = None) -> dict[str, Estimate]:
+    def summary(self, measure: str | None = None) -> dict[str, IntervalEstimate]:
         """`self_play`, the diagonal's mean; `cross_play`, that of the rest; and their `gap`.
 
         Cells that share a team are not independent, so the error over teams is the jackknife's. The
@@ -87,10 +87,12 @@ class CrossPlay:
             cross = count * cross - without / (count - 2)
         gap = own - cross if count > 2 else own.mean() - cross
 
-        def estimate(teams: Array, episodes: Array, span: Span | None, limits: Span) -> Estimate:
+        def estimate(
+            teams: Array, episodes: Array, span: Span | None, limits: Span
+        ) -> IntervalEstimate:
             below, above = np.array(mean_interval(episodes, span)) - episodes.mean()
-            runs = [Estimate(each, each + below, each + above) for each in teams.tolist()]
-            return Estimate.of_runs(runs, limits)._replace(share=share)
+            runs = [IntervalEstimate(each, each + below, each + above) for each in teams.tolist()]
+            return IntervalEstimate.of_runs(runs, limits)._replace(share=share)
 
         alone, together = self.by_episode[measure]
         span, limits = span_of(self.config, measure), limits_of(self.config, measure)
@@ -188,7 +190,7 @@ class CrossPlay:
         rows = [[*map(str, row)] for row in (table.headings, *table.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         levels = [
-            f"{name} {Estimate(level, share=share)}"
+            f"{name} {IntervalEstimate(level, share=share)}"
             for name, level in zip(
                 ("silent script", "silent ceiling", "oracle"), self.levels().values(), strict=True
             )
@@ -212,7 +214,7 @@ class CrossPlay:
     def _matrix_table(self) -> Table:
         share, names = self.measure == "success", self.short_names()
         rows: list[list[Value]] = [
-            [name, *(Estimate(value, share=share) for value in row)]
+            [name, *(IntervalEstimate(value, share=share) for value in row)]
             for name, row in zip(names, self.matrix().tolist(), strict=True)
         ]
         notes = ["The row's team is in seat 0, and the column's in the other seats."]
@@ -224,8 +226,9 @@ class CrossPlay:
         rows: list[list[Value]] = [
             [
                 *(first, others),
-                score.success_ci and Estimate(score.success or 0.0, *score.success_ci, True),
-                Estimate(score.mean_return, *score.return_ci),
+                score.success_ci
+                and IntervalEstimate(score.success or 0.0, *score.success_ci, True),
+                IntervalEstimate(score.mean_return, *score.return_ci),
                 score.steps,
                 caveats,
             ]
@@ -239,6 +242,6 @@ def file_names(format: str) -> list[str]:
     return [f"crossplay.{suffix}" for suffix in (format, "csv", "tex")]
 
 
-def _as_dict(estimate: Estimate) -> dict[str, Any]:
+def _as_dict(estimate: IntervalEstimate) -> dict[str, Any]:
     interval = None if estimate.low is None else [estimate.low, estimate.high]
     return {"mean": estimate.value, "ci": interval}

@@ -10,7 +10,7 @@ from gridcomm.common.arrays import Array
 from gridcomm.evaluation.statistics import mean_interval
 
 
-class Estimate(NamedTuple):
+class IntervalEstimate(NamedTuple):
     """`low` and `high` are None where there is no interval, as with one seed."""
 
     value: float
@@ -20,14 +20,16 @@ class Estimate(NamedTuple):
     """Whether it is a fraction, which is printed in percent."""
 
     @classmethod
-    def within(cls, value: float, low: float, high: float, share: bool = False) -> "Estimate":
+    def within(
+        cls, value: float, low: float, high: float, share: bool = False
+    ) -> "IntervalEstimate":
         """A share's interval is cut to 0 to 1, which cannot lower its coverage."""
         if share:
             low, high = max(low, 0), min(high, 1)
         return cls(float(value), float(low), float(high), share)
 
     @classmethod
-    def over_seeds(cls, values: Sequence[float] | Array, share: bool = False) -> "Estimate":
+    def over_seeds(cls, values: Sequence[float] | Array, share: bool = False) -> "IntervalEstimate":
         """The mean, with Student's t interval, which is approximate."""
         each = np.asarray(values, float)
         if len(each) == 1:
@@ -36,8 +38,8 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of_runs(
-        cls, runs: Sequence["Estimate"], span: tuple[float, float] = (-math.inf, math.inf)
-    ) -> "Estimate":
+        cls, runs: Sequence["IntervalEstimate"], span: tuple[float, float] = (-math.inf, math.inf)
+    ) -> "IntervalEstimate":
         """The mean of several seeds' estimates, with the error of the seeds and of the episodes.
 
         Seeds are evaluated on the same episodes, so their spread does not show the episodes' error
@@ -57,3 +59,6 @@ class Estimate(NamedTuple):
         scale, digits, unit = (100, 1, "%") if self.share else (1, 2, "")
         value, *ends = (f"{scale * x:z.{digits}f}" for x in self[:3] if x is not None)
         return value + unit + (" ({} to {})".format(*ends) if ends else "")
+
+
+Estimate = IntervalEstimate

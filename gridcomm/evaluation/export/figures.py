@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from gridcomm.common import checks, files
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 
 _SOFTWARE = "gridcomm"
 _METADATA: dict[str, dict[str, str | None]] = {
@@ -58,7 +58,7 @@ def measure_axis(axes: Axes, measure: str) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def point(axes: Axes, x: float, estimate: Estimate, **style: Any) -> None:
+def point(axes: Axes, x: float, estimate: IntervalEstimate, **style: Any) -> None:
     """A marker, and a bar for the interval."""
     style.setdefault("marker", "o")
     (marker,) = axes.plot(x, estimate.value, zorder=3, **style)

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import stats
 
 from gridcomm.common.arrays import Array
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 
 _DRAWS = 4999
 
 
 class Improvement(NamedTuple):
-    probability: Estimate
+    probability: IntervalEstimate
     """That a seed of ours beats one of theirs, on a task drawn at random. A tie counts half."""
     p_value: float
     """Two-sided, against the null that on each task the two methods' seeds are exchangeable."""
@@ -39,6 +39,8 @@ def improvement(ours: Sequence[Array], theirs: Sequence[Array]) -> Improvement:
     low, high = np.quantile(np.mean(resampled, axis=0), [0.025, 0.975])
     several = min(map(len, [*ours, *theirs])) > 1 and high - low > 1e-9
     probability = (
-        Estimate.within(value, low, high, True) if several else Estimate(value, share=True)
+        IntervalEstimate.within(value, low, high, True)
+        if several
+        else IntervalEstimate(value, share=True)
     )
     return Improvement(probability, (1 + int(as_extreme.sum())) / (1 + _DRAWS))

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from gridcomm.evaluation.export import figures
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 
 Style: TypeAlias = dict[str, Any]
 Curve: TypeAlias = tuple[Sequence[float], Sequence[float]]
@@ -43,7 +43,7 @@ def curves(panels: Mapping[str, Panel], note: str) -> Figure:
 
 
 def scores(panels: Mapping[str, Panel], note: str) -> Figure:
-    """A point and its interval for each method, which is an `Estimate`."""
+    """A point and its interval for each method, which is an `IntervalEstimate`."""
     return draw_panels(panels, _draw_scores, note)
 
 
@@ -111,7 +111,9 @@ def _draw_curves(axes: Axes, panel: Panel, styles: Mapping[str, Style]) -> None:
         axes.plot(grid, seeds.mean(0), markevery=(2 * index % 16, 16), linewidth=1.2, **style)
         if len(seeds) > 1:
             share = panel.measure == "success"
-            bounds = np.array([Estimate.over_seeds(column, share)[1:3] for column in seeds.T])
+            bounds = np.array(
+                [IntervalEstimate.over_seeds(column, share)[1:3] for column in seeds.T]
+            )
             low, high = bounds.clip(*panel.span).T
             # A band of few seeds can be far wider than the curves, so it does not set the scale.
             limits = axes.dataLim.frozen()

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 
-Plain: TypeAlias = str | int | float | Estimate | None
+Plain: TypeAlias = str | int | float | IntervalEstimate | None
 
 
 class Marked(NamedTuple):
@@ -61,11 +61,12 @@ class Table:
         columns: list[list[Plain]] = []
         for index, heading in enumerate(map(_one_line, self.headings)):
             cells = [_marked(row[index]).value for row in self.rows]
-            if not any(isinstance(cell, Estimate) for cell in cells):
+            if not any(isinstance(cell, IntervalEstimate) for cell in cells):
                 columns.append([heading, *cells])
                 continue
             parts = [
-                cell[:3] if isinstance(cell, Estimate) else (cell, None, None) for cell in cells
+                cell[:3] if isinstance(cell, IntervalEstimate) else (cell, None, None)
+                for cell in cells
             ]
             for place, suffix in enumerate(("", "_low", "_high")):
                 columns.append([heading + suffix, *(part[place] for part in parts)])
@@ -110,7 +111,9 @@ class Table:
     def _is_wide(self) -> bool:
         """Whether it has several estimates to a row, and no room for intervals beside them."""
         values = [[_marked(cell).value for cell in row] for row in self.rows]
-        estimates = max((sum(isinstance(x, Estimate) for x in row) for row in values), default=0)
+        estimates = max(
+            (sum(isinstance(x, IntervalEstimate) for x in row) for row in values), default=0
+        )
         width = sum(
             2 + max(map(_width, [*heading.splitlines(), *column]))
             for heading, *column in zip(self.headings, *values, strict=True)
@@ -171,7 +174,7 @@ def _text(value: Plain) -> str:
 
 def _width(value: Plain) -> float:
     """In characters. An interval is set in smaller type."""
-    return len(_text(value)) * (0.8 if isinstance(value, Estimate) else 1)
+    return len(_text(value)) * (0.8 if isinstance(value, IntervalEstimate) else 1)
 
 
 def _one_line(text: str) -> str:
