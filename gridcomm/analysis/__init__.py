@@ -10,9 +10,9 @@ from gridcomm.analysis.errors import NotApplicableError
 from gridcomm.analysis.explanation import Explanation, explain
 from gridcomm.analysis.interventions.ablation import group_effects, swap_effects
 from gridcomm.analysis.interventions.influence import influence_of_messages
-from gridcomm.analysis.measures.listening import what_is_heard
-from gridcomm.analysis.measures.permutation import Estimate
-from gridcomm.analysis.measures.signalling import what_is_said
+from gridcomm.analysis.protocol.listening import what_is_heard
+from gridcomm.analysis.protocol.permutation import Estimate
+from gridcomm.analysis.protocol.signalling import what_is_said
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.recorder import record
 from gridcomm.analysis.report.corpus import messages_with_meanings

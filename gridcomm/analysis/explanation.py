@@ -18,10 +18,10 @@ from gridcomm.analysis.errors import NotApplicableError, refuse_text
 from gridcomm.analysis.facts import FactFinder
 from gridcomm.analysis.interventions.ablation import each_component, each_group, effects
 from gridcomm.analysis.interventions.influence import STATES, influence_of_messages
-from gridcomm.analysis.measures.attention import WATCHED_EPISODES, who_listens
-from gridcomm.analysis.measures.generalisation import generalisation
-from gridcomm.analysis.measures.listening import what_is_heard
-from gridcomm.analysis.measures.signalling import what_is_said
+from gridcomm.analysis.protocol.attention import WATCHED_EPISODES, who_listens
+from gridcomm.analysis.protocol.generalisation import generalisation
+from gridcomm.analysis.protocol.listening import what_is_heard
+from gridcomm.analysis.protocol.signalling import what_is_said
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.playback import seeded_globals
 from gridcomm.analysis.recording.recorder import (

@@ -1,6 +1,6 @@
 """How much of a team `explain` examines by default. Unbounded, the work grows as its size cubed."""
 
-from gridcomm.analysis.measures.signalling import Said
+from gridcomm.analysis.protocol.signalling import Said
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.recorder import DEFAULT_EPISODES
 from gridcomm.engine import Config

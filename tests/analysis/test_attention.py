@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gridcomm
-from gridcomm.analysis.measures.attention import who_listens
+from gridcomm.analysis.protocol.attention import who_listens
 from gridcomm.engine import configure
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.teams import SCRIPTED

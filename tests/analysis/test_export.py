@@ -11,7 +11,7 @@ import gridcomm
 from gridcomm import Channel
 from gridcomm.analysis import CausalGraph, Link, Variable, messages_with_meanings, record
 from gridcomm.analysis.explanation import OPTIONAL_STEPS
-from gridcomm.analysis.measures.generalisation import generalisation
+from gridcomm.analysis.protocol.generalisation import generalisation
 from gridcomm.engine import configure
 from gridcomm.teams import find_team
 from tests.analysis import planted

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gridcomm.analysis import measures
-from gridcomm.analysis.measures.permutation import EpisodeShuffle, Estimate, family_p
+from gridcomm.analysis.protocol.permutation import EpisodeShuffle, Estimate, family_p
 
 H_QUARTER = 2 - 0.75 * math.log2(3)  # the entropy of (1/4, 3/4)
 GRID = [(0, 0), (0, 1), (1, 0), (1, 1)]

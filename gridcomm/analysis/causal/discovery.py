@@ -10,8 +10,8 @@ import numpy as np
 
 from gridcomm.analysis.causal.independence import CanonicalCorrelation
 from gridcomm.analysis.errors import NotApplicableError
-from gridcomm.analysis.measures.arrays import categories
-from gridcomm.analysis.measures.components import components_of
+from gridcomm.analysis.measures import categories
+from gridcomm.analysis.protocol.components import components_of
 from gridcomm.analysis.recording import Recording
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array

@@ -6,88 +6,76 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
+from scipy.linalg import lapack
 
 from gridcomm.common.arrays import Array
-from gridcomm.common.jit import inline, kernel
 
 Node: TypeAlias = tuple[int, int]
 """A variable's number and a lag, which tigramite writes as 0 or less."""
 Nodes: TypeAlias = frozenset[Node]
 
-_DETERMINED = 1e-7
+_NO_VARIANCE = 1e-7
 _RIDGE = 1e-11
 _FEW_CONDITIONS = 3
-_MOST_KEPT_FOR_A_CONDITION = 4
 _CACHE_BYTES = 64 * 2**20
 
 
 class _Residuals(NamedTuple):
+    """A covariance matrix, each node's columns in it, and the rank of what was regressed out."""
+
     columns: dict[Node, Array]
     covariance: Array
     rank: int
-    """Of what was regressed out."""
+
+    def indices(self, nodes: Sequence[Node]) -> Array:
+        return np.concatenate([self.columns[node] for node in nodes])
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        return self.covariance.take(rows[:, None] * len(self.covariance) + columns)
 
     def given(self, nodes: Nodes, conditions: Nodes) -> "_Residuals":
         """The covariance of `nodes`, with the `conditions` regressed out as well."""
-        blocks = {node: self.columns[node] for node in sorted(nodes)}
-        edges = itertools.pairwise(itertools.accumulate(map(len, blocks.values()), initial=0))
-        own = np.concatenate(list(blocks.values()))
-        known = np.concatenate([own[:0], *(self.columns[node] for node in sorted(conditions))])
-        left, rank = self._part(own, own), self.rank
-        if len(known):
-            matrix, cross = self._part(known, known).T, self._part(own, known).T
-            # The ridge lets a column that repeats pass, with no effect, and without slow pivoting.
-            matrix.flat[:: len(known) + 1] += _RIDGE
-            factor = linalg.cho_factor(matrix, True, overwrite_a=True, check_finite=False)[0]
-            explained = linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
-            left -= explained.T @ explained
-            rank += int((factor.diagonal() ** 2 > _DETERMINED).sum())
-        columns = {node: np.arange(*span) for node, span in zip(blocks, edges, strict=True)}
-        return _Residuals(columns, left, rank)
-
-    def _part(self, rows: Array, columns: Array) -> Array:
-        part = np.empty((len(rows), len(columns)))
-        _gather(self.covariance, rows, columns, part)
-        return part
+        if not conditions:
+            return self
+        kept, known = self.indices(sorted(nodes)), self.indices(sorted(conditions))
+        factor, varies = _cholesky(self.block(known, known))
+        explained = lapack.dtrtrs(factor, self.block(kept, known).T, lower=True)[0]
+        covariance = self.block(kept, kept) - explained.T @ explained
+        columns = _consecutive({node: len(self.columns[node]) for node in sorted(nodes)})
+        return _Residuals(columns, covariance, self.rank + np.count_nonzero(varies))
 
 
 class CanonicalCorrelation:
     """Regress Z out of X and Y, then test the canonical correlations left (Pillai's trace).
 
-    A real is one column, and a symbol its one-hot columns. For two reals this is tigramite's
-    ParCorr. For symbols it does not take their numbers for an order, as ParCorr would, nor need a
-    table that grows with each condition, as Gsquared does. Every test reads one covariance matrix.
+    A real is one column, and a symbol is its one-hot columns. For two reals this is tigramite's
+    ParCorr. Unlike ParCorr it does not treat symbols as ordered, and unlike Gsquared it needs no
+    table that grows with each condition.
     """
 
     measure = "canonical_correlation"
 
     def __init__(self, blocks: Sequence[Array], rows: Array, deepest_lag: int) -> None:
         """`blocks` holds each variable's (steps, columns). `rows` are the samples at lag 0."""
-        self._results: dict[Any, tuple[float, float]] = {}
-        values = np.hstack(blocks)
-        design = np.hstack([values[rows - lag] for lag in range(deepest_lag + 1)], dtype=np.float64)
+        values, lags = np.hstack(blocks), range(deepest_lag + 1)
+        design = np.hstack([values[rows - lag] for lag in lags], dtype=np.float64)
         design -= design.mean(axis=0)
         norms = np.linalg.norm(design, axis=0)
-        design /= np.where(norms > _DETERMINED, norms, np.inf)
-        edges = np.cumsum([0, *(block.shape[1] for block in blocks)])
-        columns = {
-            (variable, -lag): np.arange(*span) + lag * edges[-1]
-            for variable, span in enumerate(itertools.pairwise(edges))
-            for lag in range(deepest_lag + 1)
-        }
+        design /= np.where(norms > _NO_VARIANCE, norms, np.inf)
+        columns = _consecutive(
+            {(index, -lag): block.shape[1] for lag in lags for index, block in enumerate(blocks)}
+        )
         self._samples, self._whole = len(rows), _Residuals(columns, design.T @ design, 0)
         self._same_step = frozenset(node for node in columns if not node[1])
         self._recent = frozenset(node for node in columns if -node[1] <= deepest_lag // 2)
-        self._width = functools.lru_cache(lambda nodes: sum(len(columns[node]) for node in nodes))
-        room = _CACHE_BYTES // (8 * int(edges[-1]) ** 2 + 1) + 1
+        self._results: dict[Any, tuple[float, float]] = {}
+        room = _CACHE_BYTES // (8 * values.shape[1] ** 2 + 1) + 1
         self._same_step_given = functools.lru_cache(room)(self._given)
-        self._recent_given = functools.lru_cache(deepest_lag)(
-            functools.partial(self._whole.given, self._recent)
-        )
+        self._recent_given = functools.lru_cache(deepest_lag)(self._whole.given)
 
     def set_dataframe(self, frame: Any) -> None:
-        """PCMCI offers its frame, but the samples are here already."""
+        """PCMCI passes its data frame here, but this test already has the samples."""
 
     def run_test(
         self,
@@ -106,87 +94,51 @@ class CanonicalCorrelation:
         return strength, p, p <= alpha_or_thres
 
     def _test(self, x: Node, y: Node, given: Nodes) -> tuple[float, float]:
-        found, rest = self._whole, given
-        if len(given) > _FEW_CONDITIONS:
-            # PCMCI+ tries a link under many small sets of same-step conditions, beside one large
-            # set of lagged ones, whose oldest come with the cause alone. So each set is regressed
-            # out once, of all that may be asked for.
-            rest, oldest = given & self._same_step, given - self._recent
-            if not self._worth_keeping(oldest, self._recent):
-                oldest = frozenset()
-            if rest and self._worth_keeping(given - rest, self._same_step):
-                found = self._same_step_given(self._same_step | {x, y}, given - rest, oldest)
+        # PCMCI+ tests a link under many small sets of same-step conditions, always with one large
+        # set of lagged ones. Regressing that set out only once halves the time of `explain`.
+        residuals, lagged = self._whole, given - self._same_step
+        if len(lagged) > _FEW_CONDITIONS:
+            given -= lagged
+            if given:
+                residuals = self._same_step_given(self._same_step | {x, y}, lagged)
             else:
-                found, rest = self._given(frozenset([x, y]), given, oldest), frozenset()
-        columns, left, rank = found
-        order = np.concatenate([columns[node] for node in (*sorted(rest), x, y)])
-        sizes = len(columns[x]), len(columns[y])
-        *ranks, trace = _pillai(left, order, *sizes, np.empty((2, len(order), len(order))))
-        small, large = sorted(ranks[1:])
-        freedom = self._samples - rank - ranks[0] - 1 - large
+                residuals = self._given(frozenset([x, y]), lagged)
+        order = residuals.indices([*sorted(given), x, y])
+        y_start = len(order) - len(residuals.columns[y])
+        x_start = y_start - len(residuals.columns[x])
+        # In the Cholesky factor of (Z, X, Y), Y's rows split it into the parts that Z explains,
+        # that X explains, and that neither does.
+        factor, varies = _cholesky(residuals.block(order, order))
+        y_given_z, by_x = factor[y_start:, x_start:], factor[y_start:, x_start:y_start]
+        y_factor, y_varies = _cholesky(y_given_z @ y_given_z.T)
+        correlations = lapack.dtrtrs(y_factor, by_x, lower=True)[0]
+        correlations = correlations[y_varies][:, varies[x_start:y_start]]
+        small, large = sorted(correlations.shape)
+        freedom = self._samples - residuals.rank - np.count_nonzero(varies[:x_start]) - 1 - large
         if not small or freedom < 1:  # the conditions leave nothing to explain
             return 0.0, 1.0
-        share = min(1.0, trace / small)
+        share = min(1.0, np.vdot(correlations, correlations) / small)
         return share**0.5, float(special.betaincc(small * large / 2, small * freedom / 2, share))
 
-    def _worth_keeping(self, conditions: Nodes, nodes: Nodes) -> bool:
-        """A few conditions are quicker regressed out of each pair than once out of many nodes."""
-        return _MOST_KEPT_FOR_A_CONDITION * self._width(conditions) >= self._width(nodes)
-
-    def _given(self, nodes: Nodes, given: Nodes, oldest: Nodes) -> _Residuals:
-        start = self._recent_given(oldest) if oldest else self._whole
-        return start.given(nodes, given - oldest)
+    def _given(self, nodes: Nodes, lagged: Nodes) -> _Residuals:
+        """The oldest conditions depend only on a link's cause, so many links share them."""
+        start = self._recent_given(self._recent, lagged - self._recent)
+        return start.given(nodes, lagged & self._recent)
 
 
-@kernel
-def _gather(covariance: Array, rows: Array, columns: Array, into: Array) -> None:
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            into[i, j] = covariance[rows[i], columns[j]]
+def _consecutive(widths: dict[Node, int]) -> dict[Node, Array]:
+    """The columns of each node, if they are laid side by side."""
+    edges = itertools.pairwise(itertools.accumulate(widths.values(), initial=0))
+    return {node: np.arange(*span) for node, span in zip(widths, edges, strict=True)}
 
 
-@kernel
-def _pillai(
-    covariance: Array, order: Array, x_size: int, y_size: int, scratch: Array
-) -> tuple[int, int, int, float]:
-    """The ranks of Z, X and Y, and the sum of the squared canonical correlations given Z.
+def _cholesky(covariance: Array) -> tuple[Array, Array]:
+    """The lower factor, and which columns are not determined by the earlier ones.
 
-    `order` lists the columns of Z, X and Y. Regressing X out takes from Y's covariance a part,
-    whose trace in an orthonormal basis of Y is that sum.
+    A tiny ridge, added in place, keeps the matrix positive definite when columns are collinear.
     """
-    left, part, size = scratch[0], scratch[1], len(order)
-    y = size - y_size
-    x = y - x_size
-    _gather(covariance, order, order, left)
-    z_rank = x_rank = y_rank = 0
-    for k in range(x):
-        z_rank += _regress_out(left, k)
-    for i in range(y, size):
-        for j in range(y, size):
-            part[i, j] = left[i, j]
-    for k in range(x, y):
-        x_rank += _regress_out(left, k)
-    for i in range(y, size):
-        for j in range(y, size):
-            left[i, j], part[i, j] = part[i, j], part[i, j] - left[i, j]
-    trace = 0.0
-    for k in range(y, size):
-        if _regress_out(left, k):
-            y_rank, trace = y_rank + 1, trace + part[k, k] / left[k, k]
-            for i in range(k + 1, size):
-                for j in range(k + 1, size):
-                    a, b = left[k, i] / left[k, k], left[k, j] / left[k, k]
-                    part[i, j] += a * b * part[k, k] - a * part[k, j] - b * part[i, k]
-    return z_rank, x_rank, y_rank, max(0.0, trace)
-
-
-@inline
-def _regress_out(covariance: Array, k: int) -> bool:
-    """Take column `k` out of the later ones, unless the earlier ones determine it."""
-    if covariance[k, k] <= _DETERMINED:
-        return False
-    for i in range(k + 1, len(covariance)):
-        slope = covariance[k, i] / covariance[k, k]
-        for j in range(k + 1, len(covariance)):
-            covariance[i, j] -= slope * covariance[k, j]
-    return True
+    covariance.flat[:: len(covariance) + 1] += _RIDGE
+    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("a covariance matrix is not positive definite")
+    return factor, factor.diagonal() ** 2 > _NO_VARIANCE

@@ -11,7 +11,7 @@ import numpy as np
 from gridcomm.analysis.errors import NotApplicableError
 from gridcomm.analysis.interventions.inboxes import CROSSED, CUT, FORCED, SWAPPED, ZEROED, marks_of
 from gridcomm.analysis.interventions.trial import Contrast, Copy, Experiment, Pilot, Trial
-from gridcomm.analysis.measures.components import Component, components_of
+from gridcomm.analysis.protocol.components import Component, components_of
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.playback import seeded_globals
 from gridcomm.analysis.recording.recorder import record_episodes

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from gridcomm.analysis.measures.components import Component
+from gridcomm.analysis.protocol.components import Component
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.playback import Edit
 from gridcomm.channel import Channel, slots

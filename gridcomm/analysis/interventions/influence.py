@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gridcomm.analysis.errors import NotApplicableError, refuse_text
-from gridcomm.analysis.measures.arrays import causal_influence, influence_by_state
+from gridcomm.analysis.measures import causal_influence, influence_by_state
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import move_codes, move_names
 from gridcomm.analysis.recording.playback import Edit, Editor, Playback

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gridcomm.analysis.facts import Facts, other_axis
-from gridcomm.analysis.measures.arrays import discretise
-from gridcomm.analysis.measures.listening import Response, Vocabulary
-from gridcomm.analysis.measures.signalling import ComponentMeaning
+from gridcomm.analysis.measures import discretise
+from gridcomm.analysis.protocol.listening import Response, Vocabulary
+from gridcomm.analysis.protocol.signalling import ComponentMeaning
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import move_names
 from gridcomm.common.arrays import Array

@@ -9,12 +9,12 @@ from gridcomm.analysis.causal.discovery import CausalGraph
 from gridcomm.analysis.interventions import ablation
 from gridcomm.analysis.interventions.ablation import GroupEffect, SwapEffect
 from gridcomm.analysis.interventions.influence import CausalInfluence
-from gridcomm.analysis.measures import signalling
-from gridcomm.analysis.measures.attention import Attention
-from gridcomm.analysis.measures.components import Component
-from gridcomm.analysis.measures.generalisation import SplitScore
-from gridcomm.analysis.measures.listening import Response
-from gridcomm.analysis.measures.signalling import ComponentMeaning, Said
+from gridcomm.analysis.protocol import signalling
+from gridcomm.analysis.protocol.attention import Attention
+from gridcomm.analysis.protocol.components import Component
+from gridcomm.analysis.protocol.generalisation import SplitScore
+from gridcomm.analysis.protocol.listening import Response
+from gridcomm.analysis.protocol.signalling import ComponentMeaning, Said
 from gridcomm.analysis.recording import Recording
 from gridcomm.evaluation import Report
 from gridcomm.language import metering

@@ -15,7 +15,7 @@ from matplotlib import colormaps, image
 from gridcomm.analysis.attribution.attribution import Attribution
 from gridcomm.analysis.causal.discovery import CausalGraph
 from gridcomm.analysis.facts import FactFinder, facts_of
-from gridcomm.analysis.measures.permutation import PERMUTATIONS
+from gridcomm.analysis.protocol.permutation import PERMUTATIONS
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import are_choices, move_labels, move_names
 from gridcomm.analysis.report.dictionary import MOST_SYMBOLS, dictionary

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gridcomm.analysis.facts import MOVE
 from gridcomm.analysis.interventions.ablation import EVERYTHING, InterventionEffect, message_of
-from gridcomm.analysis.measures.signalling import SLIGHT_BITS, SenderMeaning, Topic
+from gridcomm.analysis.protocol.signalling import SLIGHT_BITS, SenderMeaning, Topic
 from gridcomm.analysis.recording.moves import are_choices
 from gridcomm.analysis.report.findings import Findings
 from gridcomm.evaluation.statistics import ALPHA

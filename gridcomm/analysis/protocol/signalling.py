@@ -1,4 +1,4 @@
-"""Signalling: how messages go with the facts that their sender knows."""
+"""Positive signalling: the information in messages about the facts that their sender knows."""
 
 import dataclasses
 import math
@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gridcomm.analysis import measures
 from gridcomm.analysis.errors import NotApplicableError
 from gridcomm.analysis.facts import MOVE, FactFinder, Facts, facts_of, is_move
-from gridcomm.analysis.measures import arrays
-from gridcomm.analysis.measures.arrays import ABSENT
-from gridcomm.analysis.measures.components import Component, components_of
-from gridcomm.analysis.measures.compositionality import (
+from gridcomm.analysis.measures import ABSENT
+from gridcomm.analysis.protocol.components import Component, components_of
+from gridcomm.analysis.protocol.compositionality import (
     Compositionality,
     compositionality,
     main_topics,
 )
-from gridcomm.analysis.measures.decoding import decode
-from gridcomm.analysis.measures.fact_codes import FactCodes
-from gridcomm.analysis.measures.permutation import PERMUTATIONS, EpisodeShuffle, Estimate, family_p
+from gridcomm.analysis.protocol.decoding import decode
+from gridcomm.analysis.protocol.fact_codes import FactCodes
+from gridcomm.analysis.protocol.permutation import PERMUTATIONS, EpisodeShuffle, Estimate, family_p
 from gridcomm.analysis.recording import Recording
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
@@ -29,14 +29,14 @@ LEVEL = 0.005
 """The probability that any component of a team is called informative, if none is."""
 FIRST_MESSAGES = (1, 2, 4, 8)
 SLIGHT_BITS = 0.1
-"""Fewer bits than this are next to nothing, however sure it is that they are there."""
+"""Fewer bits than this are negligible, even if they are statistically significant."""
 
 _LEAST_EPISODES = 10
 _ENTROPY_DRAWS = 5
 
 
 class Topic(NamedTuple):
-    """Bits about a fact: within one step, or in an episode's `first` so many messages."""
+    """The bits about a fact in one message or, if `first` is k, in an episode's first k."""
 
     fact: str
     bits: Estimate
@@ -49,8 +49,8 @@ class Meaning:
 
     Attributes:
         information: Its bits about each fact, within one step.
-        first: For each k, the bits in an episode's first k about each fact as it stood by then.
-        fact_p: For each fact, the least p of those, with every test of the team counted together.
+        first: For each k, the bits in an episode's first k messages about each fact at step k.
+        fact_p: For each fact, the least p-value of those, adjusted for all of the team's tests.
     """
 
     information: dict[str, Estimate]
@@ -67,12 +67,12 @@ class Meaning:
 
     @property
     def topics(self) -> list[Topic]:
-        """The facts that it says something about, the most first."""
+        """The facts that it has information about, in descending order of bits."""
         found = [self._topic(fact) for fact, p in self.fact_p.items() if p <= LEVEL]
         return sorted(found, key=lambda topic: -topic.bits.excess)
 
     def _topic(self, fact: str) -> Topic:
-        """One step, which has the most samples, unless a longer window says half as much again."""
+        """Single steps have the most samples, so a longer window must have 50% more bits to win."""
         topic = Topic(fact, self.information[fact], None)
         for k, first in self.first.items():
             if first[fact].p <= LEVEL and first[fact].excess > 1.5 * topic.bits.excess:
@@ -85,7 +85,7 @@ class ComponentMeaning(Meaning):
     """One component. Its information comes from counts.
 
     Attributes:
-        entropy: Its own, in bits.
+        entropy: The component's entropy, in bits.
         speaker_consistency: Its bits about the sender's move.
         context_independence: With the sender's moves as the concepts.
     """
@@ -102,10 +102,10 @@ class SenderMeaning(Compositionality, Meaning):
 
     Attributes:
         capacity: The bits that the channel offers it on each step; infinite for reals.
-        entropy: Of its whole messages. The null takes each component from another episode, and so
-            shows what as many independent components would read on these samples.
+        entropy: The entropy of its whole messages. The null takes each component from another
+            episode, so it is the estimate that independent components would get.
         bits_used: A lower bound on one message's bits about all the facts together.
-        fact_entropy: The bits that there are to know about each fact, where it is known.
+        fact_entropy: The entropy of each fact, over the steps on which it is known.
     """
 
     sender: int
@@ -200,18 +200,15 @@ class _Speaker:
         self._spans = [(self.messages, 1, np.ones(len(shuffle.rows), np.bool_))]
         self._spans += [(self._sequences(k), k, at) for k, at in self.windows.items()]
         self.episodes = np.array([self._episodes(codes, at) for codes, _, at in self._spans])
-        counted = self.messages[:, shuffle.rows]
-        self.entropies = np.array(
-            [arrays.entropy_of_counts(np.bincount(row[row != ABSENT])) for row in counted]
-        )
 
     def measure(self) -> Array:
-        """`bits`, which is most of the work."""
+        """Compute `bits`. This is most of the work, so it may run in another process."""
         return np.stack([self._bits(*span) for span in self._spans], axis=1)
 
     def composition(self, attributes: Sequence[str] | None, seed: int) -> Compositionality:
         if attributes is None:
-            # Neither a user's facts nor the team's adjusted p bear on this, so they cannot move it.
+            # The choice ignores a user's facts and the adjusted p-values, so added facts cannot
+            # change the scores.
             own = facts_of(self.recording, self.seat)
             heard = self.recording.audible[:, self.seat]
             own = {name: self.facts[name][heard] for name in own if not is_move(name)}
@@ -232,14 +229,17 @@ class _Speaker:
             )
             for bits, p in zip(np.moveaxis(self.bits, 2, 0), fact_p, strict=True)
         )
-        independence = self._context_independence()
+        move = self.names.index(MOVE)
+        tables = self.shuffle.counts(self.messages, self.codes.values[move])
+        independence = np.array([measures.context_independence_of_counts(each) for each in tables])
+        sent = [row[row != ABSENT] for row in self.messages[:, self.shuffle.rows]]
         components = [
             ComponentMeaning(
                 **vars(part),
                 component=self.components[index],
-                entropy=float(self.entropies[index]),
-                speaker_consistency=self._speaker_consistency(index),
-                context_independence=independence[index],
+                entropy=float(measures.entropy_of_counts(np.bincount(sent[index]))),
+                speaker_consistency=part.information[MOVE],
+                context_independence=Estimate.of(independence[:, index]),
             )
             for index, part in enumerate(parts)
         ]
@@ -250,15 +250,15 @@ class _Speaker:
     ) -> SenderMeaning:
         channel = self.recording.config.channel
         assert channel is not None
-        choices = (
-            math.log2(channel.vocab**channel.length + channel.gated) if channel.vocab else None
-        )
+        bits = math.inf
+        if channel.vocab:
+            bits = math.log2(channel.vocab**channel.length + channel.gated)
         outboxes = channel.messages_per_step(self.recording.config.n_agents)
         return SenderMeaning(
             **vars(whole),
             **vars(composition),
             sender=self.seat,
-            capacity=outboxes * (choices or math.inf),
+            capacity=outboxes * bits,
             entropy=self._entropy(),
             bits_used=sum(self.codes.added_bits(self._step_bits(fact_p <= LEVEL)).values(), 0.0),
             fact_entropy={name: self.codes.entropy(i) for i, name in enumerate(self.names)},
@@ -272,26 +272,13 @@ class _Speaker:
         rows = self.shuffle.rows[self.windows[k]]
         codes = np.full_like(self.messages, ABSENT)
         for index, sent in enumerate(self.messages[:, rows[:, None] - np.arange(k)]):
-            # Keeping quiet is the gate's doing, so it must not make a component informative.
+            # Silence is decided by the gate, so it must not make another component informative.
             spoken = (sent != ABSENT).all(axis=1)
-            codes[index, rows] = np.where(spoken, arrays.categories(sent), ABSENT)
+            codes[index, rows] = np.where(spoken, measures.categories(sent), ABSENT)
         return codes
 
-    def _speaker_consistency(self, index: int) -> Estimate:
-        move = self.names.index(MOVE)
-        codes, draws = (self.messages[index], self.codes.values[move]), self.bits[:, 0, index, move]
-        return self.shuffle.estimate(arrays.speaker_consistency, *codes, draws)
-
-    def _context_independence(self) -> list[Estimate]:
-        shuffle, moves = self.shuffle, self.codes.values[self.names.index(MOVE)]
-        draws = map(arrays.context_independence_of_counts, shuffle.counts(self.messages, moves))
-        return [
-            shuffle.estimate(arrays.context_independence, message, moves, own)
-            for message, own in zip(self.messages, draws, strict=True)
-        ]
-
     def _episodes(self, components: Array, among: Array) -> Array:
-        """(component, fact): at most so many episodes bear on a pair, under any permutation."""
+        """(component, fact): the most episodes that can have both, under any permutation."""
         rows, episode = self.shuffle.rows[among], self.shuffle.episode[among]
         sent, known = (
             [max(1, len(np.unique(episode[each != ABSENT]))) for each in codes[:, rows]]
@@ -308,32 +295,31 @@ class _Speaker:
         guessed = decode(symbols.reshape(len(rows), -1), self.codes.values[:, rows], training)
         guesses[:, rows[~training]] = guessed[:, ~training]
         tested = among & self.shuffle.held_out
-        decoded = [
-            self.codes.information_about([fact], guess[None], tested)
-            for fact, guess in enumerate(guesses)
-        ]
-        counted = self.codes.information(components, among)
-        return np.concatenate([counted, np.concatenate(decoded, axis=2)], axis=1)
+        bits = np.zeros((self.shuffle.draws, len(components) + 1, len(guesses)))
+        for fact, guess in enumerate(guesses):
+            bits[:, :-1, fact] = self.codes.information(fact, components, among)
+            bits[:, -1:, fact] = self.codes.information(fact, guess[None], tested)
+        return bits
 
     @property
     def _excess(self) -> Array:
         """(component, fact): the bits above the null, within one step."""
         return (self.bits[0, 0] - self.bits[1:, 0].mean(axis=0)).clip(0)
 
-    def _step_bits(self, counts: Array) -> dict[str, float]:
-        """The most bits about each fact on an average step, of the pairs that `counts` marks."""
+    def _step_bits(self, chosen: Array) -> dict[str, float]:
+        """For each fact, the most bits per step of any `chosen` (component, fact) pair."""
         rows = self.shuffle.rows
         sent = np.vstack([self.messages[:, rows] != ABSENT, np.ones(len(rows))])
         shares = sent @ (self.codes.values[:, rows] != ABSENT).T / max(1, self.codes.steps)
-        return dict(zip(self.names, (self._excess * shares * counts).max(axis=0), strict=True))
+        return dict(zip(self.names, (self._excess * shares * chosen).max(axis=0), strict=True))
 
     def _entropy(self) -> Estimate:
         shuffle = self.shuffle
         heard = self.recording.audible[shuffle.rows, self.seat]
         words, steps = self.messages[:, shuffle.rows[heard]], shuffle.step[heard]
         draws = [words]
-        for _ in range(_ENTROPY_DRAWS):  # by step, and in a random order within each
+        for _ in range(_ENTROPY_DRAWS):  # shuffle each component among the rows of one step
             orders = (steps + shuffle.rng.random(words.shape)).argsort(axis=1)
             draws.append(np.take_along_axis(words, orders, axis=1))
-        bits = [arrays.entropy(each.T) if heard.any() else 0.0 for each in draws]
+        bits = [measures.entropy(each.T) if heard.any() else 0.0 for each in draws]
         return Estimate.of(np.array(bits))._replace(p=math.nan)

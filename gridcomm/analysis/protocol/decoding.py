@@ -7,7 +7,7 @@ A guess cannot know more than the message did, so their information is a lower b
 import numpy as np
 from scipy import linalg, sparse
 
-from gridcomm.analysis.measures.arrays import ABSENT, categories
+from gridcomm.analysis.measures import ABSENT, categories
 from gridcomm.common.arrays import Array
 
 _MOST_WORDS = 256

@@ -1,18 +1,17 @@
-"""How far messages are built from parts: the measures, on a sample of a recording."""
+"""The measures of compositionality, on a sample of a recording."""
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import distance
 
+from gridcomm.analysis import measures
 from gridcomm.analysis.facts import Facts, other_axis, sight_flag
-from gridcomm.analysis.measures import arrays
-from gridcomm.analysis.measures.arrays import ABSENT
-from gridcomm.analysis.measures.components import Component
-from gridcomm.analysis.measures.distances import distance_ranks
-from gridcomm.analysis.measures.permutation import Estimate
+from gridcomm.analysis.measures import ABSENT
+from gridcomm.analysis.protocol.components import Component
+from gridcomm.analysis.protocol.permutation import EpisodeShuffle, Estimate
 from gridcomm.analysis.recording import Recording
 from gridcomm.common import streams
 from gridcomm.common.arrays import Array
@@ -26,7 +25,7 @@ _UNDEFINED = Estimate(math.nan, math.nan, math.nan, math.nan)
 
 @dataclasses.dataclass(frozen=True)
 class Compositionality:
-    """The functions of `measures`, with all that is needed to call them again.
+    """The measures, with the arguments that reproduce them in `gridcomm.analysis.measures`.
 
     Attributes:
         attributes: The facts that make up a meaning.
@@ -45,13 +44,13 @@ class Compositionality:
 
 
 def main_topics(facts: Facts, added_bits: dict[str, float]) -> list[str]:
-    """The facts that add a good share of a message's bits, each with its other axis.
+    """The facts that add at least a fifth as many bits as the best one. An x brings its y.
 
-    If there are none, all the facts that are always known.
+    If there are none, it returns all the facts that are always known.
     """
     most = max(added_bits.values(), default=0)
     topics = [name for name, bits in added_bits.items() if bits >= _LEAST_SHARE * most]
-    # A flag hardly varies on the steps on which the rest is known.
+    # A `seen` flag is nearly constant on the steps on which the other facts are known.
     topics = [name for name in topics if name != sight_flag(name)] or topics
     if not topics:
         return [name for name, values in facts.items() if not np.isnan(values).any()]
@@ -68,7 +67,7 @@ def compositionality(
     values = np.reshape(list(facts.values()), (len(facts), len(sent))).T
     rng = np.random.default_rng(streams.hashed("compositionality", seed))
     usable = ~np.isnan(sent).all(axis=1) & ~np.isnan(values).any(axis=1)
-    # One step an episode, so that permuting the samples permutes episodes.
+    # Each sample is from another episode, so permuting the samples permutes episodes.
     shuffled = rng.permutation(np.flatnonzero(usable))
     rows = shuffled[np.unique(recording.episode[shuffled], return_index=True)[1][:SAMPLES]]
     meanings = values[rows]
@@ -77,40 +76,37 @@ def compositionality(
     if len(rows) < _LEAST_SAMPLES or not facts:
         return Compositionality(list(facts), *metrics, rows, _UNDEFINED, _UNDEFINED, _UNDEFINED)
     messages = np.nan_to_num(sent[rows], nan=ABSENT if symbolic else 0)
-    orders = np.array([rng.permutation(len(rows)) for _ in range(draws - 1)])
+    shuffle = EpisodeShuffle(np.ones(len(rows), np.int64), seed, draws - 1)
     symbols = messages if symbolic else _binned(messages)
-    categories = meanings if whole else _binned(meanings)
-
-    def beside_null(measure: Callable[[Array, Array], float], columns: Array) -> Estimate:
-        null = arrays.information_gaps(columns, categories, orders)
-        return Estimate.of(np.array([measure(symbols, categories), *null]))
-
+    attributes = meanings if whole else _binned(meanings)
     bag = _UNDEFINED
     if symbolic:
-        bag = beside_null(arrays.bag_of_symbols_disentanglement, arrays.symbol_counts(symbols))
-
+        bag = _disentanglement(measures.symbol_counts(symbols), attributes, shuffle)
     return Compositionality(
         list(facts),
         *metrics,
         rows,
-        _topography(messages, meanings, metrics, orders),
-        beside_null(arrays.positional_disentanglement, symbols),
+        _topographic_similarity(messages, meanings, metrics, shuffle),
+        _disentanglement(symbols, attributes, shuffle),
         bag,
     )
 
 
-def _topography(
-    messages: Array, meanings: Array, metrics: tuple[str, str], orders: Array
+def _disentanglement(symbols: Array, attributes: Array, shuffle: EpisodeShuffle) -> Estimate:
+    positions = np.array([measures.categories(each) for each in symbols.T])
+    bits = [shuffle.information(positions, measures.categories(each)) for each in attributes.T]
+    entropies = np.array([measures.entropy(each) for each in positions])
+    return Estimate.of(measures.information_gap(np.stack(bits, axis=-1), entropies))
+
+
+def _topographic_similarity(
+    messages: Array, meanings: Array, metrics: tuple[str, str], shuffle: EpisodeShuffle
 ) -> Estimate:
-    # A permutation only reorders the distances, so the null ranks them once.
-    said, meant = (
-        distance.squareform(distance_ranks(rows, metric))
-        for rows, metric in zip((messages, meanings), metrics, strict=True)
-    )
-    null = [np.vdot(said[order][:, order], meant) / 2 for order in orders]
-    value = arrays.topographic_similarity(messages, meanings, *metrics)
-    return Estimate.of(np.array([value, *null]))
+    # A permutation only reorders the distances, so they are ranked once for all permutations.
+    said = distance.squareform(measures.distance_ranks(messages, metrics[0]))
+    meant = distance.squareform(measures.distance_ranks(meanings, metrics[1]))
+    return Estimate.of(np.array([np.vdot(said[x][:, x], meant) / 2 for x in shuffle.orders]))
 
 
 def _binned(columns: Array) -> Array:
-    return np.apply_along_axis(arrays.discretise, 0, columns)
+    return np.apply_along_axis(measures.discretise, 0, columns)

@@ -1,12 +1,17 @@
-"""The measures as functions of bare arrays. The package's docstring gives the conventions."""
+"""The measures as plain functions of arrays. Information is in bits, from raw counts.
+
+A sequence of categories is (samples,), or (samples, k) where a whole row is one category. NaN
+means unknown, and a sample that holds one is left out.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy import special
+from scipy.spatial import distance
 
-from gridcomm.analysis.measures.distances import distance_ranks
 from gridcomm.common.arrays import Array
+from gridcomm.common.jit import kernel
 
 ABSENT = -1
 """The code of a message that was not sent, or did not arrive."""
@@ -84,7 +89,8 @@ def positional_disentanglement(messages: Any, meanings: Any) -> float:
         there is only one attribute.
     """
     messages, meanings = _known(messages, meanings)
-    return float(information_gaps(messages, meanings, np.arange(len(messages))[None])[0])
+    bits = [[mutual_information(each, fact) for fact in meanings.T] for each in messages.T]
+    return float(information_gap(np.array(bits), np.array([entropy(each) for each in messages.T])))
 
 
 def bag_of_symbols_disentanglement(messages: Any, meanings: Any) -> float:
@@ -145,13 +151,13 @@ def count_pairs(first: Array, second: Array, shape: tuple[int, int]) -> Array:
 
 
 def entropy_of_counts(counts: Array) -> Array:
-    """Along the last axis. No counts at all have no entropy."""
+    """The entropy along the last axis. It is 0 where every count is 0."""
     total = counts.sum(axis=-1, keepdims=True)
     return special.entr(counts / np.where(total > 0, total, 1)).sum(axis=-1) / np.log(2)
 
 
 def context_independence_of_counts(counts: Array) -> Array:
-    """`counts` is (..., symbols, concepts). Concepts that never occur do not count."""
+    """`counts` is (..., symbols, concepts). Concepts that never occur are left out."""
     occurrences = counts.sum(axis=-2, keepdims=True)
     concept_given_symbol = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
     alignment = concept_given_symbol * counts / np.maximum(occurrences, 1)
@@ -166,20 +172,6 @@ def symbol_counts(messages: Array) -> Array:
     return count_pairs(np.indices(symbols.shape)[0], symbols, (len(symbols), symbols.max() + 1))
 
 
-def information_gaps(messages: Array, meanings: Array, orders: Array) -> Array:
-    """Positional disentanglement with the messages in each of the `orders` (orders, samples)."""
-    positions = [codes for codes in map(categories, messages.T) if codes.any()]
-    attributes = [(codes, entropy(codes)) for codes in map(categories, meanings.T)]
-    bits, order = np.zeros((len(orders), len(positions), len(attributes))), np.indices(orders.shape)
-    for position, symbols in enumerate(positions):
-        for attribute, (codes, its_entropy) in enumerate(attributes):
-            pairs = symbols[orders] * (codes.max() + 1) + codes
-            joint = count_pairs(order[0], pairs, (len(orders), pairs.max() + 1))
-            # Less a constant, H(symbol), which no gap depends on.
-            bits[:, position, attribute] = its_entropy - entropy_of_counts(joint)
-    return information_gap(bits, np.array([entropy(symbols) for symbols in positions]))
-
-
 def information_gap(bits: Array, entropies: Array) -> Array:
     """Positional disentanglement from `bits` (..., positions, attributes)."""
     varies = entropies > 0
@@ -189,8 +181,47 @@ def information_gap(bits: Array, entropies: Array) -> Array:
     return ((ranked[..., -1] - ranked[..., -2]) / entropies[varies]).mean(axis=-1)
 
 
+def distance_ranks(rows: Array, metric: Any) -> Array:
+    """The ranks of the distances between rows, as a centred unit vector. NaN if all are equal.
+
+    `metric` is "edit", or any that scipy's `pdist` takes.
+    """
+    rows = np.reshape(rows, (len(rows), -1))
+    if metric in ("edit", "hamming"):  # these take symbols of any type
+        rows = np.unique(rows, return_inverse=True)[1].reshape(rows.shape)
+    if metric == "edit":
+        distances = np.zeros(len(rows) * (len(rows) - 1) // 2)
+        _levenshtein(np.ascontiguousarray(rows), np.zeros(rows.shape[1] + 1, np.int64), distances)
+    else:
+        distances = distance.pdist(rows, metric)
+    _, which, ties = np.unique(distances, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - (ties + len(distances)) / 2)[which]
+    if not ranks.any() or np.isnan(distances).any():
+        return np.full(max(1, len(ranks)), np.nan)
+    return ranks / np.linalg.norm(ranks)
+
+
+@kernel
+def _levenshtein(rows: Array, costs: Array, distances: Array) -> None:
+    """Fill `distances` in the order of `pdist`. `costs` holds one row of the table of edits."""
+    count, length = rows.shape
+    pair = 0
+    for first in range(count):
+        for second in range(first + 1, count):
+            for j in range(length + 1):
+                costs[j] = j
+            for i in range(length):
+                diagonal, costs[0] = costs[0], i + 1
+                for j in range(length):
+                    replaced = diagonal + (rows[first, i] != rows[second, j])
+                    diagonal = costs[j + 1]
+                    costs[j + 1] = min(replaced, diagonal + 1, costs[j] + 1)
+            distances[pair] = costs[length]
+            pair += 1
+
+
 def _ranks(values: Array) -> Array:
-    """Each value's place among the distinct ones. Counting is quicker than sorting, if it fits."""
+    """Each value's rank among the distinct ones. Integers are counted, which beats sorting."""
     if values.dtype.kind == "i" and int(values.max()) - int(values.min()) < 16 * len(values):
         offsets = values.astype(np.int64) - values.min()
         return (np.cumsum(np.bincount(offsets) > 0) - 1)[offsets]
@@ -205,7 +236,7 @@ def _table(values: Any) -> Array:
 
 
 def _known(*sequences: Any) -> list[Array]:
-    """Each as (samples, k), less the samples in which any of them is NaN."""
+    """Each sequence as (samples, k), without the samples in which any of them is NaN."""
     tables = [_table(each) for each in sequences]
     if len({len(table) for table in tables}) > 1:
         sizes = " and ".join(f"{len(table):,}" for table in tables)

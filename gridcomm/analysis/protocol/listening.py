@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gridcomm.analysis import measures
 from gridcomm.analysis.errors import NotApplicableError
-from gridcomm.analysis.measures import arrays
-from gridcomm.analysis.measures.arrays import ABSENT
-from gridcomm.analysis.measures.components import Component, components_of
-from gridcomm.analysis.measures.permutation import PERMUTATIONS, EpisodeShuffle, Estimate
+from gridcomm.analysis.measures import ABSENT
+from gridcomm.analysis.protocol.components import Component, components_of
+from gridcomm.analysis.protocol.permutation import PERMUTATIONS, EpisodeShuffle, Estimate
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import move_names, next_moves
 from gridcomm.common.arrays import Array
@@ -21,9 +21,9 @@ class Response:
 
     Attributes:
         symbols: The label of each row of `table`: a symbol or a range of reals, then "nothing".
-        counts: How often each came.
-        table: (symbols, moves): P(move | received), as in Hill et al. NaN if it never came.
-        coordination: Instantaneous coordination, in bits, on the steps on which a message came.
+        counts: How often each symbol arrived.
+        table: (symbols, moves): P(move | received), as in Hill et al. NaN if it never arrived.
+        coordination: Instantaneous coordination, in bits, on the steps with a message.
     """
 
     component: Component
@@ -92,14 +92,14 @@ def what_is_heard(
         heard = np.array([vocabularies[c].read(c.received(recording, listener)) for c in own])
         nothing = np.array([len(vocabularies[each].labels) for each in own])
         codes, seated = np.where(nothing == heard.T, ABSENT, heard.T).T, made != ABSENT
-        bits = shuffle.information(codes, made[None])[..., 0]
+        bits = shuffle.information(codes, made)
         for i, component in enumerate(own):
             found[component, listener] = Response(
                 component,
                 listener,
                 [*vocabularies[component].labels, "nothing"],
                 np.bincount(heard[i, seated], minlength=nothing[i] + 1),
-                arrays.move_table(heard[i, seated], made[seated], nothing[i] + 1, n_moves),
-                shuffle.estimate(arrays.instantaneous_coordination, codes[i], made, bits[:, i]),
+                measures.move_table(heard[i, seated], made[seated], nothing[i] + 1, n_moves),
+                Estimate.of(bits[:, i]),
             )
     return [found[each, seat] for each in vocabularies for seat in each.listeners(recording)]

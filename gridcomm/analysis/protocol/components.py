@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridcomm.analysis.errors import refuse_text
-from gridcomm.analysis.measures.arrays import ABSENT, discretise
+from gridcomm.analysis.measures import ABSENT, discretise
 from gridcomm.analysis.recording import Recording
 from gridcomm.channel.slots import slot_of
 from gridcomm.common.arrays import Array

@@ -1,0 +1,1 @@
+"""What a recording shows about a protocol: what is said, and how listeners respond."""
