@@ -20,7 +20,7 @@ Numbers: TypeAlias = range | Array
 """Episodes, by their place in a seed's sequence."""
 
 
-class Outcome(NamedTuple):
+class StepResult(NamedTuple):
     """The result of one step of a batch."""
 
     obs: list[Array] | Array
@@ -80,7 +80,7 @@ class TaskArena:
         obs, _ = self.env.reset(seed, domain=domain, rows=np.asarray(episodes))
         return list(obs.swapaxes(0, 1))
 
-    def advance(self, flat: Array, active: Array) -> Outcome:
+    def advance(self, flat: Array, active: Array) -> StepResult:
         """Play flat actions (batch, n_agents, A). Only the `active` rows' outcomes count."""
         env = self.env
         acted = env.active if env.seats else None
@@ -92,7 +92,7 @@ class TaskArena:
         links, offered = env.links, None
         if env.channel_state and links is not None:
             offered = functools.partial(env.channel_state.offered, env.ticks)
-        return Outcome(
+        return StepResult(
             obs.swapaxes(0, 1),
             rewards,
             success,

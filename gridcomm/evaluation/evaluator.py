@@ -20,7 +20,7 @@ from gridcomm.evaluation.measures import against_silence, gain, measure_of, scor
 from gridcomm.evaluation.oracle import play_oracle
 from gridcomm.evaluation.play import play_episodes
 from gridcomm.evaluation.report import Report
-from gridcomm.evaluation.schedule import Job, Progress, run
+from gridcomm.evaluation.schedule import Progress, Work, run
 from gridcomm.evaluation.statistics import Span
 from gridcomm.evaluation.verdict import (
     ABLATIONS,
@@ -106,8 +106,8 @@ def evaluate(
     silent_teams = config.rules.other_silent_teams
     extras = _reference_jobs(config, assigned["normal"], seed, silent_teams)
 
-    def job(team: Team, numbers: Array) -> Job:
-        return Job(episodes, functools.partial(play_episodes, team, arena, numbers, seed))
+    def job(team: Team, numbers: Array) -> Work:
+        return Work(episodes, functools.partial(play_episodes, team, arena, numbers, seed))
 
     if meter:
         has_donors = "shuffled" in names
@@ -187,7 +187,7 @@ def play_references(config: Config, episodes: int | Array, seed: int) -> dict[st
 
 def _reference_jobs(
     config: Config, episodes: int | Array, seed: int, silent_teams: Mapping[str, str]
-) -> dict[str, Job]:
+) -> dict[str, Work]:
     count = len(episodes) if isinstance(episodes, np.ndarray) else episodes
     arena = TaskArena(config.replace(channel=None))
     plays: dict[str, Any] = {"random": functools.partial(play_episodes, SCRIPTED["random"])}
@@ -198,7 +198,7 @@ def _reference_jobs(
     if "oracle" in config.task.hooks:
         plays["oracle"] = play_oracle
     return {
-        name: Job(count, functools.partial(play, arena, episodes, seed))
+        name: Work(count, functools.partial(play, arena, episodes, seed))
         for name, play in plays.items()
     }
 

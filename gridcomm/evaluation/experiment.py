@@ -30,7 +30,7 @@ from gridcomm.evaluation.play import (
     seat_rngs,
     start_donors,
 )
-from gridcomm.evaluation.schedule import Job
+from gridcomm.evaluation.schedule import Work
 from gridcomm.teams import Team
 
 
@@ -63,17 +63,17 @@ def by_condition(
 
 def plan(
     team: Team, arena: TaskArena, episodes: int, seed: int, conditions: Sequence[str]
-) -> list[Job]:
+) -> list[Work]:
     """The batches of the experiment. Unless the team is stateless, they must be played in order."""
     checks.all_known("condition", conditions, CONDITIONS if arena.channel else ["normal"])
     assigned, count = assign(episodes, seed, conditions), len(conditions)
     if is_stateless(team, arena):
         groups = batches_of_blocks(arena, episodes, count + ("shuffled" in conditions))
         play = functools.partial(_play_stateless, team, arena, seed, assigned)
-        return [Job(len(group) * count, functools.partial(play, group)) for group in groups]
+        return [Work(len(group) * count, functools.partial(play, group)) for group in groups]
     groups = batches(arena, episodes)
     in_order = _play_in_order(team, arena, seed, assigned, groups)
-    return [Job(len(group), in_order.__next__) for group in groups for _ in conditions]
+    return [Work(len(group), in_order.__next__) for group in groups for _ in conditions]
 
 
 def _play_in_order(

@@ -15,7 +15,7 @@ from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.engine.batch import row_bytes
 from gridcomm.evaluation import conditions
-from gridcomm.evaluation.arena import Numbers, Outcome, TaskArena
+from gridcomm.evaluation.arena import Numbers, StepResult, TaskArena
 from gridcomm.evaluation.conditions import CONDITIONS, Condition
 from gridcomm.evaluation.donors import Donors, Replay, Step
 from gridcomm.evaluation.episodes import Episodes
@@ -39,7 +39,7 @@ class Turn(NamedTuple):
     """What each seat was shown, (batch, D). Only the `active` rows count."""
     actions: list[Array]
     """What each seat did, flat (batch, A)."""
-    outcome: Outcome
+    outcome: StepResult
     talking: bool = False
     """Whether this was a talk round. That is the same in all rows, since they start together."""
     links: Array | None = None
@@ -77,7 +77,7 @@ def play(
     period = arena.channel.ticks(1) if arena.channel else 1
     if not isinstance(condition, list):
         condition = [Part(slice(None), condition)] if condition else []
-    last = Outcome(obs, np.zeros((batch, len(agents))), ~active, ~active)
+    last = StepResult(obs, np.zeros((batch, len(agents))), ~active, ~active)
     for step in range(arena.max_steps * period):
         shown = _shown(arena, last, condition, step, active)
         flat = np.zeros((batch, len(agents), arena.layout.action_width))
@@ -242,7 +242,9 @@ def _inboxes(obs: Array, channel: Channel) -> Array:
     return obs.swapaxes(0, 1)[..., -channel.inbox_width(n) :].reshape(batch, n, n - 1, -1)
 
 
-def _shown(arena: TaskArena, last: Outcome, parts: list[Part], step: int, active: Array) -> Array:
+def _shown(
+    arena: TaskArena, last: StepResult, parts: list[Part], step: int, active: Array
+) -> Array:
     """The observations (seat, batch, D) under the conditions. `last.obs` is edited in place."""
     shown, links = np.array(last.obs, copy=None if step else True), last.links
     if not (parts and arena.channel):

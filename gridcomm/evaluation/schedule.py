@@ -10,16 +10,18 @@ from gridcomm.common.forking import spread
 Progress: TypeAlias = Callable[[Sequence[int]], Iterable[Any]]
 
 
-class Job(NamedTuple):
+class Work(NamedTuple):
+    """A function that plays some episodes, and their number, for the progress bar."""
+
     episodes: int
     play: Callable[[], Any]
 
 
-def run(batches: Sequence[Job], jobs: int | None, progress: Progress) -> list[Any]:
+def run(batches: Sequence[Work], jobs: int | None, progress: Progress) -> list[Any]:
     """The results, in order. `progress` wraps a range with an item for each episode."""
-    results, bar = [], iter(progress(range(sum(job.episodes for job in batches))))
+    results, bar = [], iter(progress(range(sum(each.episodes for each in batches))))
     next(bar)  # a progress bar counts an item only when the next one is requested
-    for job, played in zip(batches, spread(lambda job: job.play(), batches, jobs), strict=True):
+    for work, played in zip(batches, spread(lambda each: each.play(), batches, jobs), strict=True):
         results.append(played)
-        collections.deque(itertools.islice(bar, job.episodes), maxlen=0)
+        collections.deque(itertools.islice(bar, work.episodes), maxlen=0)
     return results

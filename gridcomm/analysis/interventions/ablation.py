@@ -9,23 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridcomm.analysis.errors import NotApplicableError
-from gridcomm.analysis.interventions.inboxes import CROSSED, CUT, FORCED, SWAPPED, ZEROED, marks_of
-from gridcomm.analysis.interventions.trial import Contrast, Copy, Experiment, Pilot, Trial
+from gridcomm.analysis.interventions.inboxes import CROSSED, CUT, FORCED, SWAPPED, ZEROED, mask_of
+from gridcomm.analysis.interventions.trial import Contrast, Pilot, Trial
 from gridcomm.analysis.protocol.components import Component, components_of
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.playback import seeded_globals
 from gridcomm.analysis.recording.recorder import record_episodes
 from gridcomm.common import checks
-from gridcomm.common.arrays import Array
 from gridcomm.engine import Config
 from gridcomm.engine.batch import layout_of
 from gridcomm.evaluation import schedule
 from gridcomm.evaluation.arena import TaskArena
+from gridcomm.evaluation.schedule import Work
 from gridcomm.evaluation.statistics import mean_interval, p_value
 from gridcomm.teams import Team, TeamLike, find_team, task_for
 
 LEVEL = 0.005
-"""A bound on the probability that any component or group is called heeded, if it is not."""
+"""The most probability of calling any component or group heeded when none is."""
 EVERYTHING = "all messages"
 
 _TESTS = 3  # of the moves, of the moves with others changed too, and of the return
@@ -37,10 +37,10 @@ class InterventionEffect:
 
     Attributes:
         heeded: Whether a randomisation test found that their moves or the return change.
-        p: The least p of its tests, times their number.
-        intervention: The one that the sizes below are of. It is "swapped" for another episode's
-            values, or "forced" to other values if every episode has the same. It is "zeroed",
-            "crossed" with another sender's, or "cut" if that changes over twice as many moves.
+        p: The least p-value of its tests, times their number (Bonferroni).
+        intervention: The one that the sizes below describe. By default the values are "swapped"
+            for another episode's, or "forced" to other values if all episodes have the same. It is
+            "zeroed", "crossed" with another sender's, or "cut" if that changes twice as many moves.
         with_others: It only matters when other components change too, as in a repetition code.
             The sizes are then what it adds to a random set of them.
         move_change: The share of the listeners' moves that change, or the mean change of a force,
@@ -66,7 +66,7 @@ class InterventionEffect:
 
     @property
     def exact(self) -> bool:
-        """Whether the team repeats itself, so that all of `move_change` is the effect."""
+        """Whether the team repeats its moves exactly, so that `move_change` has no noise."""
         return not self.move_change_null
 
     @property
@@ -101,8 +101,8 @@ class Subject(NamedTuple):
     """What is intervened on: one component, or a group.
 
     Attributes:
-        level: The p at which it is called heeded.
-        whole: It is made of whole messages, so that a message came at all is part of it.
+        level: The p-value at which it is called heeded.
+        whole: It consists of whole messages, so their arrival is intervened on too.
     """
 
     name: str
@@ -127,9 +127,9 @@ def swap_effects(
     each component.
 
     Both sides of a comparison get the same random numbers: the team's `rng`, and the global
-    generators of Python, NumPy and torch. For `heeded`, the episodes are shown again with a coin
-    picking those that get the change, and the test asks whether the moves reveal the coins. The
-    return is tested likewise, which finds a message that is only passed on.
+    generators of Python, NumPy and torch. For `heeded`, the episodes are shown again, and a coin
+    picks those that get the change. The test asks whether the moves reveal the coins. The return is
+    tested in the same way, which finds a message that a listener only relays.
     """
     return _on_fresh_episodes(team, task, options, each_component, episodes, seed, progress)[0]
 
@@ -196,10 +196,10 @@ def effects(
 ) -> tuple[list[SwapEffect], list[GroupEffect]]:
     """The effect of each subject, on episodes that the team played."""
     trial = Trial(team, recording, seed, len(subjects))
-    listens = functools.cache(lambda: trial.run([_listens(trial)])[0])
-    rounds = [subjects[start : start + trial.size] for start in range(0, len(subjects), trial.size)]
+    listens = functools.cache(lambda: _listens(trial))
+    rounds = [subjects[at : at + trial.copies] for at in range(0, len(subjects), trial.copies)]
     work = [
-        schedule.Job(trial.episodes * len(each), functools.partial(_effects, trial, each, listens))
+        Work(trial.episodes * len(each), functools.partial(_effects, trial, each, listens))
         for each in rounds
     ]
     swaps, groups = [], []
@@ -231,52 +231,48 @@ def _on_fresh_episodes(
     return effects(players, recording, subjects, seed, None, progress)
 
 
-class _OnMoves(NamedTuple):
-    p: float
-    pilot: Pilot
-    null: float
-    with_others: bool
-    alone: list[Pilot]
-
-
 def _components(config: Config) -> list[Component]:
     if config.channel is None:
         raise NotApplicableError("there is no channel, so there is nothing to swap")
     return components_of(layout_of(config))
 
 
-def _listens(trial: Trial) -> Experiment[bool]:
+def _listens(trial: Trial) -> bool:
     """Whether any intervention on all messages changes a move."""
-    everything = components_of(trial.layout), ~trial.unmarked[0], trial.unmarked
-    pilots = yield from _pilots(trial.copies[0], *everything, until_a_change=True)
-    return bool(pilots[-1].move_change)
+    everything = Subject(EVERYTHING, _components(trial.recording.config), LEVEL, True, True)
+    return any(pilot.move_change for pilot in _pilots(trial, {0: _swap(trial, everything)})[0])
 
 
 def _effects(
     trial: Trial, subjects: Sequence[Subject], listens: Callable[[], bool]
 ) -> list[InterventionEffect]:
-    """One subject on each copy of the episodes."""
-    rngs = [trial.rng("group/" * each.is_group + each.name) for each in subjects]
-    pilots: list[Pilot] = []
-    on_moves = trial.run(
-        [
-            _on_moves(copy, each, rng, pilots, listens)
-            for copy, each, rng in zip(trial.copies, subjects, rngs, strict=False)
-        ]
-    )
-    losses = trial.losses([each.pilot.contrast for each in on_moves], rngs)
+    """Try one subject on each copy of the episodes."""
+    rngs = [trial.rng(f"group/{each.name}" if each.is_group else each.name) for each in subjects]
+    levels = [each.level / _TESTS for each in subjects]
+    swaps = {copy: _swap(trial, subject) for copy, subject in enumerate(subjects)}
+    pilots = _pilots(trial, swaps)
+    alone = trial.tests(_strongest(pilots), levels, rngs)
+    # A component with no effect alone is retried with others, unless the team ignores all messages.
+    retried = [c for c in swaps if alone[c].p > levels[c] and not subjects[c].is_group]
+    together = {}
+    if retried and (any(x.move_change for each in pilots.values() for x in each) or listens()):
+        contrasts = {copy: _with_others(trial, swaps[copy], rngs[copy]) for copy in retried}
+        together = trial.tests(_strongest(_pilots(trial, contrasts)), levels, rngs)
+    chosen = alone | {copy: test for copy, test in together.items() if test.p <= levels[copy]}
+    losses = trial.losses([test.pilot.contrast for test in chosen.values()], rngs)
     span, found = trial.arena.return_range, []
-    for subject, moves, loss in zip(subjects, on_moves, losses, strict=True):
-        # A listener that only passes a message on changes no move of its own, but the return.
-        p = min(1.0, _TESTS * min(moves.p, 2 * p_value(loss), 2 * p_value(-loss)))
+    for (copy, test), loss in zip(chosen.items(), losses, strict=True):
+        # A relayed message changes the return, although it changes no move of its first listener.
+        of_return = 2 * min(p_value(loss), p_value(-loss))
+        p = min(1.0, _TESTS * min(test.p, together.get(copy, test).p, of_return))
         effect = InterventionEffect(
-            heeded=p <= subject.level,
+            heeded=p <= subjects[copy].level,
             p=p,
-            intervention=moves.pilot.contrast.intervention,
-            with_others=moves.with_others,
-            move_change=moves.pilot.move_change,
-            move_change_null=moves.null,
-            move_changes={each.contrast.intervention: each.move_change for each in moves.alone},
+            intervention=test.pilot.contrast.intervention,
+            with_others=test is not alone[copy],
+            move_change=test.pilot.move_change,
+            move_change_null=test.null,
+            move_changes={each.contrast.intervention: each.move_change for each in pilots[copy]},
             return_loss=float(loss.mean()),
             return_loss_ci=mean_interval(loss, span and (span[0] - span[1], span[1] - span[0])),
             approximate=span is None,
@@ -285,71 +281,49 @@ def _effects(
     return found
 
 
-def _on_moves(
-    copy: Copy,
-    subject: Subject,
-    rng: np.random.Generator,
-    so_far: list[Pilot],
-    listens: Callable[[], bool],
-) -> Experiment[_OnMoves]:
-    """`so_far` gathers the pilots of all copies. Any change in one shows that the team listens."""
-    trial, components, level = copy.trial, subject.components, subject.level / _TESTS
-    marks = marks_of(trial.recording, components)
+def _swap(trial: Trial, subject: Subject) -> Contrast:
+    """Swapping the subject, against changing nothing."""
+    recording = trial.recording
+    mask = mask_of(recording, subject.components)
     if subject.whole:
-        marks[..., 0] = marks.any(axis=-1)
-    pilots = yield from _pilots(copy, components, marks, trial.unmarked)
-    so_far += pilots
-    pilot, with_others = _strongest(copy, pilots), False
-    p, null = yield from copy.test(pilot, level, rng)
-    if p > level and not subject.is_group and (any(x.move_change for x in so_far) or listens()):
-        # Each episode changes a share of the others, from none to all, as a Shapley value does.
-        others = np.zeros_like(trial.unmarked)
-        shares = rng.random(trial.episodes)
-        for other in components_of(trial.layout):
-            others[rng.random(trial.episodes) < shares] |= marks_of(trial.recording, [other])
-        # In a team that repeats itself, the first change is already an effect.
-        tried = yield from _pilots(copy, components, marks, others & ~marks, trial.sparse)
-        again = _strongest(copy, tried)
-        p_again, null_again = yield from copy.test(again, level, rng)
-        if with_others := p_again <= level:
-            pilot, null = again, null_again
-        p = min(p, p_again)
-    return _OnMoves(p, pilot, null, with_others, pilots)
-
-
-def _pilots(
-    copy: Copy,
-    components: Sequence[Component],
-    marks: Array,
-    others: Array,
-    until_a_change: bool = False,
-) -> Experiment[list[Pilot]]:
-    """One for each intervention that suits these marks. The first is the usual one."""
-    recording = copy.trial.recording
+        mask[..., 0] = mask.any(axis=-1)
     audible = np.flatnonzero(recording.audible.any(axis=0))
-    heard = [each for each in components if each.sender in audible] or components
-    one_of_each = {(each.sender, each.receiver): each for each in heard}.values()
-    seats = sorted({seat for each in one_of_each for seat in each.listeners(recording)})
-
-    def pilot(intervention: str) -> Experiment[Pilot]:
-        return copy.pilot(Contrast(intervention, others, others | marks), seats)
-
-    content, arrival = marks[..., 1:].any(), marks[..., 0].any()
-    pilots = [(yield from pilot(SWAPPED))]
-    if not pilots[0].changed_inboxes:
-        pilots = [(yield from pilot(FORCED if content else CUT))]
-    for each in [ZEROED, CROSSED] * bool(content) + [CUT] * bool(arrival):
-        if until_a_change and pilots[-1].move_change:
-            break
-        if each != pilots[0].contrast.intervention:
-            pilots.append((yield from pilot(each)))
-    return pilots
+    heard = [each for each in subject.components if each.sender in audible] or subject.components
+    listeners = sorted({seat for each in heard for seat in each.listeners(recording)})
+    return Contrast(SWAPPED, trial.empty_mask, trial.empty_mask | mask, listeners)
 
 
-def _strongest(copy: Copy, pilots: list[Pilot]) -> Pilot:
-    """The earliest, unless a later one changes over twice as many moves."""
-    best, noise = pilots[0], copy.noise(pilots[0].seats)
-    for pilot in pilots[1:]:
-        if pilot.move_change - noise > 2 * max(0, best.move_change - noise):
-            best = pilot
-    return best
+def _with_others(trial: Trial, swap: Contrast, rng: np.random.Generator) -> Contrast:
+    """Both sides also change a random share of the other components, as in a Shapley value."""
+    others, shares = trial.empty_mask.copy(), rng.random(trial.episodes)
+    for other in components_of(trial.recording.layout):
+        others[rng.random(trial.episodes) < shares] |= mask_of(trial.recording, [other])
+    return swap._replace(control=others & ~swap.treated, treated=others | swap.treated)
+
+
+def _pilots(trial: Trial, swaps: Mapping[int, Contrast]) -> dict[int, list[Pilot]]:
+    """For each copy, a pilot of each intervention that applies. The first is the default."""
+    found, queues = {}, {}
+    for copy, pilot in trial.pilots(swaps).items():
+        mask = pilot.contrast.treated & ~pilot.contrast.control
+        found[copy], queues[copy] = [pilot] if pilot.changed_inboxes else [], list[str]()
+        if mask[..., 1:].any():
+            queues[copy] += [ZEROED, CROSSED] if found[copy] else [FORCED, ZEROED, CROSSED]
+        if mask[..., 0].any():
+            queues[copy].append(CUT)
+    while waiting := [copy for copy in queues if queues[copy]]:
+        contrasts = {c: swaps[c]._replace(intervention=queues[c].pop(0)) for c in waiting}
+        for copy, pilot in trial.pilots(contrasts).items():
+            found[copy].append(pilot)
+    return found
+
+
+def _strongest(pilots: Mapping[int, list[Pilot]]) -> dict[int, Pilot]:
+    """Each copy's first pilot, unless a later one changes over twice as many moves."""
+    found = {}
+    for copy, (best, *others) in pilots.items():
+        for pilot in others:
+            if pilot.move_change - pilot.noise > 2 * max(0, best.move_change - best.noise):
+                best = pilot
+        found[copy] = best
+    return found

@@ -16,8 +16,8 @@ from gridcomm.evaluation.conditions import Condition
 SWAPPED, FORCED, ZEROED, CROSSED, CUT = "swapped", "forced", "zeroed", "crossed", "cut"
 
 
-def sources(channel: Channel, donors: Condition) -> dict[str, Condition]:
-    """For each intervention, the inboxes that it takes its values from."""
+def replacements(channel: Channel, donors: Condition) -> dict[str, Condition]:
+    """For each intervention, the condition that supplies the new values."""
 
     def forced(inboxes: Array, step: int) -> Array:
         other, values = inboxes.copy(), inboxes[..., 1:]
@@ -29,7 +29,7 @@ def sources(channel: Channel, donors: Condition) -> dict[str, Condition]:
         return other
 
     def crossed(inboxes: Array, step: int) -> Array:
-        # Of two agents, the only other sender is the listener.
+        # In a team of two, the only other sender is the listener itself.
         return np.roll(inboxes, 1, 2) if inboxes.shape[2] > 1 else conditions.echo(inboxes, step)
 
     return {
@@ -41,42 +41,43 @@ def sources(channel: Channel, donors: Condition) -> dict[str, Condition]:
     }
 
 
-def marks_of(recording: Recording, components: Iterable[Component]) -> Array:
-    """(listener, sender, 1 + length) bool: where they arrive. A gate is the first place."""
+def mask_of(recording: Recording, components: Iterable[Component]) -> Array:
+    """(listener, sender, 1 + length) bool: the components' places. A gate's is the first."""
     assert recording.config.channel is not None
     n = recording.config.n_agents
-    marks = np.zeros((n, n, 1 + recording.config.channel.length), np.bool_)
+    mask = np.zeros((n, n, 1 + recording.config.channel.length), np.bool_)
     for component in components:
         place = 0 if component.kind == "gate" else 1 + component.index
         listeners = slice(None) if component.receiver is None else component.receiver
-        marks[listeners, component.sender, place] = True
-    return marks
+        mask[listeners, component.sender, place] = True
+    return mask
 
 
-class Intervention:
-    """Changes a batch that is several copies of some episodes, one copy after another.
+class InboxEditor:
+    """Edits the inboxes of a batch that holds several copies of some episodes, one after another.
 
     Attributes:
         changed: (batch,) whether it has changed any of a row's inboxes so far.
     """
 
-    def __init__(self, sources: Mapping[str, Condition], names: Array, marks: Array) -> None:
-        """Each copy takes its `marks` (copies, episodes, ...) from the source that `names` says."""
-        self._episodes, n = marks.shape[1:3]
-        self._sources, self._marks = sources, marks.reshape(-1, *marks.shape[2:])
-        self._usual, self.changed = slots.teammates(n)[None], np.zeros(len(self._marks), np.bool_)
-        self._is_marked = np.asarray(self._marks.any(axis=-1))
+    def __init__(self, replacements: Mapping[str, Condition], names: Array, masks: Array) -> None:
+        """Each copy has the name of its intervention, and a mask (episodes, ...) in `masks`."""
+        self._episodes, n = masks.shape[1:3]
+        self._replacements, self._masks = replacements, masks.reshape(-1, *masks.shape[2:])
+        self._any_masked = np.asarray(self._masks.any(axis=-1))
+        self._teammates = slots.teammates(n)[None]
         names = names.repeat(self._episodes)
-        self._rows = {name: np.flatnonzero(names == name) for name in sources if name in names}
+        self._rows = {name: np.flatnonzero(names == name) for name in replacements if name in names}
+        self.changed = np.zeros(len(self._masks), np.bool_)
 
     def in_playback(self, inboxes: Array, step: int, senders: Array | None) -> Edit:
-        """The copies are alike, and `inboxes` are those of one."""
+        """In playback all copies have the same inboxes, so `inboxes` holds only one copy."""
         return self._edit(dict.fromkeys(self._rows, inboxes), step, senders)
 
     def in_play(self, inboxes: Array, step: int, senders: Array | None) -> None:
-        """Edit the inboxes in place. Each copy has its own, but they share their donors."""
+        """Edit the inboxes in place. Each copy has its own, but all copies share the donors."""
         given = {
-            name: inboxes[: self._episodes] if name in (SWAPPED, ZEROED, CUT) else inboxes[rows]
+            name: inboxes[rows] if name in (FORCED, CROSSED) else inboxes[: self._episodes]
             for name, rows in self._rows.items()
         }
         edit = self._edit(given, step, senders)
@@ -84,43 +85,42 @@ class Intervention:
             edit(inboxes[:, listener], listener)
 
     def _edit(self, given: Mapping[str, Array], step: int, senders: Array | None) -> Edit:
-        others = {name: self._sources[name](inboxes, step) for name, inboxes in given.items()}
-        whose = (self._usual if senders is None else senders).astype(np.int64)
-        marks = self._is_marked, self._marks
+        new = {name: self._replacements[name](inboxes, step) for name, inboxes in given.items()}
+        senders = (self._teammates if senders is None else senders).astype(np.int64)
+        masks = self._any_masked, self._masks
 
         def edit(inboxes: Array, seat: int) -> None:
             for name, rows in self._rows.items():
-                _take(inboxes, others[name], rows, seat, marks, whose, self.changed)
+                _replace(inboxes, new[name], rows, seat, masks, senders, self.changed)
 
         return edit
 
 
 @kernel
-def _take(
+def _replace(
     inboxes: Array,
-    others: Array,
+    new: Array,
     rows: Array,
     seat: int,
-    marks: tuple[Array, Array],
+    masks: tuple[Array, Array],
     senders: Array,
     changed: Array,
 ) -> None:
-    """Give `rows` of one seat's inboxes what is marked. `others` and `senders` repeat to fit."""
-    is_marked, places = marks
-    width = (inboxes.shape[2] - 1) // (places.shape[3] - 1)
+    """Copy the masked values of `new` into one seat's `rows`. `new` and `senders` are tiled."""
+    any_masked, masked = masks
+    width = (inboxes.shape[2] - 1) // (masked.shape[3] - 1)
     for index, row in enumerate(rows):
-        source, whose = index % len(others), row % len(senders)
         for slot in range(inboxes.shape[1]):
-            sender = senders[whose, seat, slot]
-            # A gate can only be shut: what a quiet sender would have said is not known.
-            if not (is_marked[row, seat, sender] and inboxes[row, slot, 0]):
+            sender = senders[row % len(senders), seat, slot]
+            # A gate can be closed but not opened, since a silent sender's message is unknown.
+            if not (any_masked[row, seat, sender] and inboxes[row, slot, 0]):
                 continue
-            own, other = places[row, seat, sender], others[source, seat, slot]
-            if other[0]:
-                for place in range(1, len(own)):
-                    if own[place]:
+            mask, values = masked[row, seat, sender], new[index % len(new), seat, slot]
+            if values[0]:
+                for place in range(1, len(mask)):
+                    if mask[place]:
                         for k in range(1 + (place - 1) * width, 1 + place * width):
-                            changed[row] |= inboxes[row, slot, k] != other[k]
-                            inboxes[row, slot, k] = other[k]
-            elif own[0]:
+                            changed[row] |= inboxes[row, slot, k] != values[k]
+                            inboxes[row, slot, k] = values[k]
+            elif mask[0]:
                 inboxes[row, slot], changed[row] = 0, True

@@ -32,10 +32,10 @@ class CausalInfluence:
 
     Attributes:
         cic: As Lowe et al. define it: messages are drawn from the sender's own policy in that
-            state. So it is 0 for a deterministic sender, however closely it is obeyed.
+            state. It is therefore 0 for a deterministic sender, however closely it is obeyed.
         across_episodes: Messages are those that the sender sent at that step of other episodes.
-        null: The message stays the one that was sent. It is 0, unless the team drifts, remembers
-            episodes or cannot be seeded, and it has been taken off the other two.
+        null: The same measure with the message unchanged. It is 0, unless the team drifts,
+            remembers episodes or cannot be seeded. It has been subtracted from the other two.
         cic_ci: A 95% interval over the states, as is `across_episodes_ci`.
         approximate: Always true: those intervals are Student's t, around a biased estimate.
     """
@@ -62,8 +62,8 @@ def influence_of_messages(
 ) -> list[CausalInfluence]:
     """Estimate the one-step causal influence of each sender on each listener.
 
-    Fresh Agents are shown an episode up to a step, so their memory is what it was, and then one
-    of 16 messages. Each message meets the same 8 samples of the listener's random numbers.
+    Fresh agents are shown an episode up to a step, which restores their memory, and then one of 16
+    messages. The listener answers each message with the same 8 sets of random numbers.
 
     Args:
         team: The team that played `recording`.
@@ -85,7 +85,7 @@ def influence_of_messages(
 
     shown = states * MESSAGES * (1 + 3 * SAMPLES)
     work = [
-        schedule.Job(shown, functools.partial(probe, seat)) for seat in recording.seats(senders)
+        schedule.Work(shown, functools.partial(probe, seat)) for seat in recording.seats(senders)
     ]
     jobs = jobs if playback.stateless else 1
     found = list(itertools.chain(*schedule.run(work, jobs, progress)))
@@ -101,7 +101,7 @@ def _excess(responses: Array, null: Array) -> tuple[float, tuple[float, float]]:
 
 
 class _Probe:
-    """One sender, on some recorded steps. Messages are flat actions, (MESSAGES, states, A)."""
+    """Measures one sender. A message is given as its flat action, in (MESSAGES, states, A)."""
 
     def __init__(self, playback: Playback, sender: int, seed: int) -> None:
         self.playback, self.recording = playback, playback.recording
@@ -135,7 +135,7 @@ class _Probe:
         return self._actions(MESSAGES, self.steps - self.lag, speaker, "speak")
 
     def other_messages(self) -> Array:
-        """What it sent on the same step of other episodes in which it could be heard."""
+        """The sender's messages on the same step of other episodes in which it could be heard."""
         recording, heard = self.recording, self.recording.audible[:, self.sender]
         rows = []
         for step in self.steps:
@@ -146,9 +146,9 @@ class _Probe:
     def responses(self, candidates: Array) -> Array:
         """(sets, n_agents, states, MESSAGES, moves): each agent's p(move | do(message)).
 
-        `candidates` is (sets, MESSAGES, states, A), and the last set repeats one message. A
-        stateless team that repeats its moves need not hear the same messages again. For any other
-        their order is random in each state, so that drift or memory adds the same to every set.
+        `candidates` is (sets, MESSAGES, states, A), and the last set repeats the message that was
+        sent. A stateless team that repeats its moves hears each distinct message once. Any other
+        team hears them in random order, so that its drift or memory affects every set equally.
         """
         sets, _, count, width = candidates.shape
         messages, states = candidates.reshape(-1, count, width), np.arange(count)
@@ -167,7 +167,7 @@ class _Probe:
         return by_set.transpose(0, 3, 2, 1, 4)
 
     def _moves(self, actions: Array) -> Array:
-        """(states, n_agents, moves): how often each is made on hearing what `actions` send."""
+        """(states, n_agents, moves): each move's frequency after the messages in `actions`."""
         steps, links = np.tile(self.steps, SAMPLES), np.tile(self.links, (SAMPLES, 1, 1))
         messages = np.tile(self._delivered(actions), (SAMPLES, 1, 1))
 
@@ -195,13 +195,13 @@ class _Probe:
         return made.reshape(copies, -1, *shape)
 
     def _delivered(self, actions: Array) -> Array:
-        """(states, listener, flag and message): the sender's messages, over a faultless channel."""
+        """(states, listener, flag and message): the inbox slots that these actions would fill."""
         channel, count, n = self.channel, len(actions), self.recording.config.n_agents
-        faultless = Channel(
+        lossless = Channel(
             channel.length, channel.vocab, gated=channel.gated, targeted=channel.targeted
         )
-        inboxes = np.zeros((count, n, faultless.inbox_width(n)), np.float32)
-        ChannelState(faultless, n, count).exchange(
+        inboxes = np.zeros((count, n, lossless.inbox_width(n)), np.float32)
+        ChannelState(lossless, n, count).exchange(
             np.repeat(actions[:, None].astype(np.float64), n, axis=1),
             np.zeros((count, n, 2)),
             np.zeros(count, np.uint64),
@@ -209,7 +209,7 @@ class _Probe:
             np.zeros((count, n)),
             inboxes,
         )
-        # Every seat sent them, so a sender that hears itself finds them in any of its slots.
+        # Every seat sent the same message, so any slot serves for a sender that hears itself.
         listeners = np.arange(n)
         slots = slot_of(listeners, self.sender).clip(max=n - 2)
         return inboxes.reshape(count, n, n - 1, -1)[:, listeners, slots]

@@ -1,21 +1,20 @@
-"""Randomised trials of an intervention. A team's drift or memory cannot pass for an effect.
+"""Randomised trials of an intervention on the inboxes.
 
-Whatever a test compares, a coin decides for each episode which side gets the intervention. If the
-team ignores what was changed, all that it does is independent of the coins.
+A coin decides for each episode whether it gets the intervention. If the team ignores what was
+changed, its play is independent of the coins, so its drift or memory cannot look like an effect.
 
-A small batch costs almost as much as a large one. So a stateless team is shown several copies of
-the episodes at once, and each copy tries another intervention. An experiment is therefore a
-generator: it yields what it wants shown, and is sent the moves. A stateless team that repeats its
-moves when some rows are left out is shown only the rows, seats and steps that are asked for.
+A small batch takes almost as long as a large one. A stateless team is therefore shown several
+copies of the episodes in one batch, each with its own intervention. The dicts in this module are
+keyed by the number of the copy.
 """
 
 import math
-from collections.abc import Generator, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from gridcomm.analysis.interventions.inboxes import Intervention, sources
+from gridcomm.analysis.interventions.inboxes import InboxEditor, replacements
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import are_choices
 from gridcomm.analysis.recording.playback import Playback, inboxes_of, seeded_globals
@@ -31,235 +30,242 @@ _NOISY_COINS = 200
 _MOST_ROWS = 2500
 _MOST_NUMBERS = 5_000_000
 
-Result = TypeVar("Result")
-
 
 class Treatment(NamedTuple):
+    """What is done to one copy of the episodes."""
+
     intervention: str
-    marks: Array
-    """(episodes, listener, sender, place)."""
-    needed: Array
-    """(episodes, seats): how many steps' moves are needed."""
-
-
-class Shown(NamedTuple):
-    moves: Array
-    """(steps, episodes, seats, width); zeros where they were not needed, or do not count."""
-    changed_inboxes: bool
-
-
-Experiment: TypeAlias = Generator[Treatment, Shown, Result]
+    mask: Array
+    """(episodes, listener, sender, place) bool: the parts of the inboxes to replace."""
+    lengths: Array
+    """(episodes, seats): the number of steps whose moves are needed."""
 
 
 class Contrast(NamedTuple):
-    """An intervention on the `treated` marks, against the same on the `control` marks."""
+    """An intervention on the `treated` mask against the same on the `control` mask."""
 
     intervention: str
     control: Array
     treated: Array
+    listeners: list[int]
 
-    def where(self, treated: Array, needed: Array) -> Treatment:
+    def where(self, treated: Array, lengths: Array) -> Treatment:
         """Treat the episodes at which `treated` is true, and leave the others as controls."""
-        marks = np.where(treated[:, None, None, None], self.treated, self.control)
-        return Treatment(self.intervention, marks, needed)
+        mask = np.where(treated[:, None, None, None], self.treated, self.control)
+        return Treatment(self.intervention, mask, lengths)
 
 
 class Pilot(NamedTuple):
-    """The moves on each side of a contrast, and how they differ."""
+    """The listeners' moves when all episodes are controls, and when all are treated.
+
+    Attributes:
+        move_change: The share of moves that differ. It is an effect size, and not a test.
+        noise: The share that differ between two showings with no intervention.
+    """
 
     contrast: Contrast
-    seats: list[int]
     control: Array
     treated: Array
     move_change: float
+    noise: float
     changed_inboxes: bool
 
 
-class Trial:
-    """One team on one set of recorded episodes, which is shown to it again and again."""
+class MoveTest(NamedTuple):
+    """The p-value of a pilot's effect, and the share of moves that changed in control episodes."""
 
-    def __init__(self, team: Team, recording: Recording, seed: int, experiments: int) -> None:
-        """`experiments` is how many will be run, which bounds the copies."""
+    pilot: Pilot
+    p: float
+    null: float
+
+
+class Trial:
+    """One team, and recorded episodes that it is shown repeatedly.
+
+    Attributes:
+        copies: How many copies of the episodes share a batch.
+        skips_rows: Whether the team is shown only the rows, seats and steps that are needed. That
+            is done if it is stateless, and makes the same moves when other rows are left out.
+    """
+
+    def __init__(self, team: Team, recording: Recording, seed: int, contrasts: int) -> None:
+        """`contrasts` is how many will be tried, which limits the number of copies."""
         config, episodes, n = recording.config, recording.episodes, recording.config.n_agents
         assert config.channel is not None
-        self.team, self.seed, self.episodes = team, seed, episodes
-        self.recording, self.layout = recording, recording.layout
+        self.team, self.recording, self.seed, self.episodes = team, recording, seed, episodes
         self.playback = Playback(team, recording)
-        self.arena = self.playback.arena
-        self.batches, self.size = batches(self.arena, episodes), 1
+        self.arena, self.copies = self.playback.arena, 1
         if self.playback.stateless:
-            rows = min(_MOST_ROWS, _MOST_NUMBERS // (n * self.layout.observation_width))
-            rounds = math.ceil(experiments / max(1, rows // episodes))
-            self.size = math.ceil(experiments / rounds)
-        self.sources = []
+            rows = min(_MOST_ROWS, _MOST_NUMBERS // (n * recording.layout.observation_width))
+            rounds = math.ceil(contrasts / max(1, rows // episodes))
+            self.copies = math.ceil(contrasts / rounds)
         with seeded_globals(seed):
-            for batch in self.batches:
-                donors = make_condition("shuffled", team, self.arena, batch, seed)
-                assert donors is not None
-                self.sources.append(sources(config.channel, donors))
-        self.moved = np.zeros((recording.lengths.max(), episodes, n), np.bool_)
-        self.moved[recording.step, recording.episode] = recording.moved
-        self.lengths = recording.lengths[:, None].repeat(n, axis=1)
-        self.unmarked = np.zeros((episodes, n, n, 1 + config.channel.length), np.bool_)
-        self.sparse = self.playback.stateless
-        plain = self._untreated([self.lengths] * self.size)
-        if self.sparse:
-            some = self.rng("sham").integers(self.lengths + 1, size=(self.size, episodes, n))
-            expected = [moves * self.within(own) for moves, own in zip(plain, some, strict=True)]
-            self.sparse = np.allclose(self._untreated(some), expected, 0, _ROUNDING)
-        sham = plain if self.sparse else self._untreated([self.lengths] * self.size)
-        self.copies = [Copy(self, *both) for both in zip(plain, sham, strict=True)]
+            self._donors = {
+                batch: make_condition("shuffled", team, self.arena, batch, seed)
+                for batch in batches(self.arena, episodes)
+            }
+        self._moved = np.zeros((recording.lengths.max(), episodes, n), np.bool_)
+        self._moved[recording.step, recording.episode] = recording.moved
+        self._lengths = recording.lengths[:, None].repeat(n, axis=1)
+        self.empty_mask = np.zeros((episodes, n, n, 1 + config.channel.length), np.bool_)
+        self.skips_rows = self.playback.stateless
+        self._plain = self._repeated = self._untreated([self._lengths] * self.copies)
+        if self.skips_rows:
+            short = self.rng("sham").integers(self._lengths + 1, size=(self.copies, episodes, n))
+            expected = self._plain * np.array([self._first_steps(each) for each in short])
+            self.skips_rows = np.allclose(self._untreated(short), expected, 0, _ROUNDING)
+        if not self.skips_rows:
+            self._repeated = self._untreated([self._lengths] * self.copies)
 
-    def within(self, lengths: Array) -> Array:
-        """(steps, episodes, seats, 1) bool: the first `lengths` (episodes, seats) steps."""
-        return np.less.outer(np.arange(len(self.moved)), lengths)[..., None]
+    def rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng(streams.hashed("trial", self.seed, purpose))
 
-    def rng(self, *purpose: str) -> np.random.Generator:
-        return np.random.default_rng(streams.hashed("trial", self.seed, *purpose))
+    def pilots(self, contrasts: Mapping[int, Contrast]) -> dict[int, Pilot]:
+        """Show every episode on both sides of each contrast."""
+        controls, treatments = {}, {}
+        for copy, (intervention, control, treated, listeners) in contrasts.items():
+            lengths = self._lengths * np.isin(range(self._lengths.shape[1]), listeners)
+            treatments[copy] = Treatment(intervention, treated, lengths)
+            if control.any():
+                controls[copy] = Treatment(intervention, control, lengths)
+        (before, _), (after, changed), pilots = self._show(controls), self._show(treatments), {}
+        for copy, contrast in contrasts.items():
+            seats, control = contrast.listeners, before.get(copy, self._plain[copy])
+            count = max(1.0, self._count(seats).sum())
+            change = float(self._distance(control, after[copy], seats).sum() / count)
+            noise = self._distance(self._plain[copy], self._repeated[copy], seats).sum() / count
+            pilots[copy] = Pilot(
+                contrast, control, after[copy], change, float(noise), changed[copy]
+            )
+        return pilots
 
-    def run(self, experiments: Sequence[Experiment[Result]]) -> list[Result]:
-        """Run experiments side by side, each on the copy of its own number."""
-        results: dict[int, Result] = {}
-        shown: Sequence[Any] = [None] * len(experiments)
-        while True:
-            asked = {}
-            for copy, experiment in enumerate(experiments):
-                try:
-                    if copy not in results:
-                        asked[copy] = experiment.send(shown[copy])
-                except StopIteration as end:
-                    results[copy] = end.value
-            if not asked:
-                return [results[copy] for copy in range(len(experiments))]
-            shown = self._show(asked)
+    def tests(
+        self,
+        pilots: Mapping[int, Pilot],
+        levels: Sequence[float],
+        rngs: Sequence[np.random.Generator],
+    ) -> dict[int, MoveTest]:
+        """Treat a random half of the episodes, and test whether the moves reveal which half."""
+        coins, lengths = {}, {}
+        for copy, pilot in pilots.items():
+            coins[copy] = (
+                rngs[copy].random((self._rounds(pilot, levels[copy]), self.episodes)) < 0.5
+            )
+            lengths[copy] = self._until_a_change(pilot) if self.skips_rows else self._lengths
+        shown = []
+        for index in range(max(map(len, coins.values()))):
+            treatments = {
+                copy: pilots[copy].contrast.where(heads[index], lengths[copy])
+                for copy, heads in coins.items()
+                if index < len(heads)
+            }
+            shown.append(self._show(treatments)[0])
+        found = {copy: MoveTest(pilot, 1.0, pilot.noise) for copy, pilot in pilots.items()}
+        for copy, heads in coins.items():
+            if len(heads):
+                moves = [each[copy] for each in shown[: len(heads)]]
+                found[copy] = self._test(pilots[copy], heads, moves, lengths[copy])
+        return found
 
-    def losses(
-        self, contrasts: Sequence[Contrast], rngs: Sequence[np.random.Generator]
-    ) -> list[Array]:
-        """For each, the return lost in fresh episodes, played on both sides in random order."""
+    def losses(self, contrasts: Sequence[Contrast], rngs: Sequence[np.random.Generator]) -> Array:
+        """(copies, episodes): the return lost in fresh episodes, with the sides in random order."""
         heads = np.array([rng.random(self.episodes) < 0.5 for rng in rngs])
         domain = f"swaps/{rngs[0].integers(2**62)}"
-        first, second = (
-            self._returns(
-                {i: each.where(treated[i], self.lengths) for i, each in enumerate(contrasts)},
-                domain,
+        first, second = (self._returns(contrasts, treated, domain) for treated in (heads, ~heads))
+        return np.where(heads, 1, -1) * (second - first)
+
+    def _rounds(self, pilot: Pilot, level: float) -> int:
+        """Each coin that the moves reveal halves p, so a rare effect needs several rounds."""
+        distances = self._distance(pilot.control, pilot.treated, pilot.contrast.listeners)
+        if not (differing := np.count_nonzero(distances)):
+            return 0
+        enough = (1 if self.skips_rows else _SPARE_COINS) - math.log2(level)
+        return math.ceil(min((_NOISY_COINS if pilot.noise else enough) / differing, enough))
+
+    def _until_a_change(self, pilot: Pilot) -> Array:
+        """(episodes, seats) lengths that end at the first move which reveals an episode's coin."""
+        seats = pilot.contrast.listeners
+        differs = self._gaps(pilot.control, pilot.treated, seats).any(axis=3).swapaxes(0, 1)
+        differs, lengths = differs.reshape(self.episodes, -1), np.zeros_like(self._lengths)
+        rows = np.flatnonzero(differs.any(axis=1))
+        step, seat = np.divmod(differs[rows].argmax(axis=1), len(seats))
+        lengths[rows, np.take(seats, seat)] = step + 1
+        return lengths
+
+    def _test(self, pilot: Pilot, heads: Array, moves: list[Array], lengths: Array) -> MoveTest:
+        """`heads` is (rounds, episodes), and `moves` has the moves of each round."""
+        seats, shown = pilot.contrast.listeners, self._first_steps(lengths)
+        from_control, from_treated = (
+            np.array([self._distance(each, side * shown, seats) for each in moves])
+            for side in (pilot.control, pilot.treated)
+        )
+        p = p_value((np.where(heads, 1, -1) * (from_control - from_treated)).ravel())
+        null = from_control[~heads].sum() / max(1, (self._count(seats) * ~heads).sum())
+        return MoveTest(pilot, p, float(null))
+
+    def _untreated(self, lengths: Iterable[Array]) -> Array:
+        treatments = (Treatment("", self.empty_mask, each) for each in lengths)
+        return np.array(list(self._show(dict(enumerate(treatments)))[0].values()))
+
+    def _show(self, treatments: Mapping[int, Treatment]) -> tuple[dict[int, Array], list[bool]]:
+        """Each copy's moves (steps, episodes, seats, width), and whether its inboxes changed."""
+        if not treatments:
+            return {}, []
+        move, (steps, _, n) = self.recording.layout.action["move"], self._moved.shape
+        moves = np.zeros((self.copies, steps, self.episodes, n, move.stop), np.float32)
+        changed = np.zeros(self.copies, np.bool_)
+        lengths = np.zeros((self.copies, self.episodes, n), int)
+        for copy, treatment in treatments.items():
+            lengths[copy] = treatment.lengths
+        shown = lengths if self.skips_rows else np.broadcast_to(self._lengths, lengths.shape)
+        for batch in self._donors:
+            editor = self._editor(treatments, self.copies, batch)
+            episodes, stream = np.tile(batch, self.copies), f"same/{self.seed}/{batch.start}"
+            played = self.playback.steps(
+                episodes, stream, np.concatenate(shown[:, batch]), editor.in_playback
             )
-            for treated in (heads, ~heads)
-        )
-        return list(np.where(heads, 1, -1) * (second - first))
-
-    def _interventions(self, treatments: dict[int, Treatment], copies: int) -> list[Intervention]:
-        """One for each batch."""
-        names, marks = np.full(copies, "", object), np.zeros((copies, *self.unmarked.shape), bool)
-        for copy, each in treatments.items():
-            names[copy], marks[copy] = each.intervention, each.marks
-        return [
-            Intervention(own, names, np.ascontiguousarray(marks[:, batch.start : batch.stop]))
-            for batch, own in zip(self.batches, self.sources, strict=True)
-        ]
-
-    def _untreated(self, needed: Iterable[Array]) -> list[Array]:
-        treatments = (Treatment("", self.unmarked, each) for each in needed)
-        return [each.moves for each in self._show(dict(enumerate(treatments)))]
-
-    def _show(self, treatments: dict[int, Treatment]) -> list[Shown]:
-        """The moves on each copy of the recorded episodes."""
-        move, (steps, _, n) = self.layout.action["move"], self.moved.shape
-        moves = np.zeros((self.size, steps, self.episodes, n, move.stop), np.float32)
-        changed, needed = (
-            np.zeros(self.size, np.bool_),
-            np.zeros((self.size, self.episodes, n), int),
-        )
-        for copy, each in treatments.items():
-            needed[copy] = each.needed
-        shown = needed if self.sparse else np.broadcast_to(self.lengths, needed.shape)
-        for batch, edits in zip(
-            self.batches, self._interventions(treatments, self.size), strict=True
-        ):
-            own, stream = slice(batch.start, batch.stop), f"same/{self.seed}/{batch.start}"
-            episodes, lengths = np.tile(batch, self.size), np.concatenate(shown[:, own])
-            played = self.playback.steps(episodes, stream, lengths, edits.in_playback)
             for step, actions in enumerate(played):
-                moves[:, step, own] = actions[..., move].reshape(self.size, len(batch), n, -1)
-            changed |= edits.changed.reshape(self.size, -1).any(axis=1)
-        for copy in treatments:
-            moves[copy] *= self.moved[..., None] & self.within(needed[copy])
-        return list(map(Shown, moves, changed.tolist()))
+                moves[:, step, batch] = actions[..., move].reshape(self.copies, len(batch), n, -1)
+            changed |= editor.changed.reshape(self.copies, -1).any(axis=1)
+        counted = {c: self._moved[..., None] & self._first_steps(lengths[c]) for c in treatments}
+        return {copy: moves[copy] * counted[copy] for copy in treatments}, changed.tolist()
 
-    def _returns(self, treatments: dict[int, Treatment], domain: str) -> Array:
-        """(copies, episodes). Each copy plays episodes of its own."""
-        returns = []
-        copies = len(treatments)
-        for batch, edits in zip(self.batches, self._interventions(treatments, copies), strict=True):
+    def _returns(self, contrasts: Sequence[Contrast], treated: Array, domain: str) -> Array:
+        """(copies, episodes). Each copy plays fresh episodes of its own."""
+        treatments = {c: each.where(treated[c], self._lengths) for c, each in enumerate(contrasts)}
+        returns, arena = [], self.arena
+        for batch in self._donors:
+            editor = self._editor(treatments, len(contrasts), batch)
             stream = f"{domain}/{self.seed}/{batch.start}"
-            numbers = np.add.outer(self.episodes * np.arange(copies), batch)
-            obs = self.arena.start(numbers.ravel(), self.seed, domain)
+            numbers = np.add.outer(self.episodes * np.arange(len(contrasts)), batch)
+            obs, total = arena.start(numbers.ravel(), self.seed, domain), np.zeros(numbers.size)
             with seeded_globals(stream):
-                total = np.zeros(numbers.size)
-                for turn in play(self.team, self.arena, obs, seat_rngs(self.arena, stream)):
+                for turn in play(self.team, arena, obs, seat_rngs(arena, stream)):
                     total += turn.outcome.rewards.mean(axis=1) * turn.active
-                    coming = inboxes_of(np.asarray(turn.outcome.obs).swapaxes(0, 1), self.layout)
-                    edits.in_play(coming, turn.step + 1, self.arena.env.senders)
+                    coming = inboxes_of(np.asarray(turn.outcome.obs).swapaxes(0, 1), arena.layout)
+                    editor.in_play(coming, turn.step + 1, arena.env.senders)
             returns.append(total.reshape(numbers.shape))
         return np.hstack(returns)
 
+    def _editor(
+        self, treatments: Mapping[int, Treatment], copies: int, batch: range
+    ) -> InboxEditor:
+        channel, donors = self.arena.channel, self._donors[batch]
+        assert channel is not None
+        assert donors is not None
+        names = np.full(copies, "", object)
+        masks = np.zeros((copies, len(batch), *self.empty_mask.shape[1:]), np.bool_)
+        for copy, treatment in treatments.items():
+            names[copy], masks[copy] = treatment.intervention, treatment.mask[batch]
+        return InboxEditor(replacements(channel, donors), names, masks)
 
-class Copy(NamedTuple):
-    """One copy of the episodes, with its own random numbers and its moves in two plain runs."""
+    def _first_steps(self, lengths: Array) -> Array:
+        """(steps, episodes, seats, 1) bool: the first `lengths` (episodes, seats) steps."""
+        return np.less.outer(np.arange(len(self._moved)), lengths)[..., None]
 
-    trial: Trial
-    plain: Array
-    sham: Array
-
-    def pilot(self, contrast: Contrast, seats: list[int]) -> Experiment[Pilot]:
-        """Show every episode on both sides. It measures the change, but proves nothing."""
-        lengths = self.trial.lengths
-        control, needed = self.plain, lengths * np.isin(range(lengths.shape[1]), seats)
-        if contrast.control.any():
-            control = (yield Treatment(contrast.intervention, contrast.control, needed)).moves
-        treated, changed = yield Treatment(contrast.intervention, contrast.treated, needed)
-        change = self._distance(control, treated, seats).sum() / self._count(seats)
-        return Pilot(contrast, seats, control, treated, float(change), changed)
-
-    def noise(self, seats: list[int]) -> float:
-        """The share of their moves that differ between two showings with no intervention."""
-        return float(self._distance(self.plain, self.sham, seats).sum() / self._count(seats))
-
-    def test(
-        self, pilot: Pilot, level: float, rng: np.random.Generator
-    ) -> Experiment[tuple[float, float]]:
-        """Treat a random half of the episodes: do the moves tell which?
-
-        Returns:
-            The p-value, and the share of the moves that changed in the other half.
-        """
-        contrast, seats = pilot.contrast, pilot.seats
-        differing = np.count_nonzero(self._distance(pilot.control, pilot.treated, seats))
-        if not differing:
-            return 1.0, self.noise(seats)
-        # Each coin that the moves give away halves p, so a rare effect is shown several times.
-        enough = (1 if self.trial.sparse else _SPARE_COINS) - math.log2(level)
-        coins = _NOISY_COINS if self.noise(seats) else enough
-        needed = self.trial.lengths
-        if self.trial.sparse:  # an episode's first move that differs gives its coin away
-            differs = self._gaps(pilot.control, pilot.treated, seats).max(axis=3).swapaxes(0, 1) > 0
-            rows, needed = np.flatnonzero(differs.any(axis=(1, 2))), np.zeros_like(needed)
-            step, seat = np.divmod(differs[rows].reshape(len(rows), -1).argmax(axis=1), len(seats))
-            needed[rows, np.take(seats, seat)] = step + 1
-        control, treated = (x * self.trial.within(needed) for x in (pilot.control, pilot.treated))
-        gains, changes, steps = [], 0.0, 0.0
-        for _ in range(math.ceil(min(coins / differing, enough))):
-            heads = rng.random(self.trial.episodes) < 0.5
-            moves = (yield contrast.where(heads, needed)).moves
-            away = self._distance(moves, control, seats)
-            gains.append(np.where(heads, 1, -1) * (away - self._distance(moves, treated, seats)))
-            changes += away[~heads].sum()
-            steps += self.trial.moved[:, ~heads][..., seats].mean(axis=2).sum()
-        return p_value(np.concatenate(gains)), float(changes / max(steps, 1))
-
-    def _count(self, seats: list[int]) -> float:
-        """The moves that count, for an average one of `seats`."""
-        return max(1.0, self.trial.moved[..., seats].mean(axis=2).sum())
+    def _count(self, seats: list[int]) -> Array:
+        """(episodes,) the mean number of moves that each of `seats` made."""
+        return self._moved[..., seats].mean(axis=2).sum(axis=0)
 
     def _distance(self, one: Array, other: Array, seats: list[int]) -> Array:
         """(episodes,) how far apart the moves of `seats` are, summed over the steps."""
@@ -267,4 +273,4 @@ class Copy(NamedTuple):
 
     def _gaps(self, one: Array, other: Array, seats: list[int]) -> Array:
         gaps = np.abs(one[:, :, seats] - other[:, :, seats])
-        return gaps > 0 if are_choices(self.trial.layout.moves) else gaps * (gaps > _ROUNDING)
+        return gaps > 0 if are_choices(self.arena.layout.moves) else gaps * (gaps > _ROUNDING)
