@@ -109,7 +109,7 @@ def main():
         for name, (task, options, most, _) in PANELS.items()
     }
     files.write_json(RESULTS / "bits-scripts.json", scripts)
-    figures.save(plot(scripts), ROOT / "docs" / "media" / "bits.png")
+    files.write_bytes(ROOT / "docs/media/bits.png", figures.render(plot(scripts), "png"))
 
 
 if __name__ == "__main__":

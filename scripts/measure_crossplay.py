@@ -27,7 +27,8 @@ def main(runs):
         click.echo(found)
         results[recipe] = found.to_dict() | {"teams": found.short_names()}
         if recipe == RECIPES[0]:
-            figures.save(found.figure(), ROOT / "docs/media/crossplay.svg")
+            picture = figures.render(found.figure(), "svg")
+            files.write_bytes(ROOT / "docs/media/crossplay.svg", picture)
     files.write_json(ROOT / "baselines/results/crossplay.json", results, indent=None)
 
 

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from gridcomm.analysis import attribute, causal_graph, graph_svg, record
 from gridcomm.baselines import load_team
 from gridcomm.baselines.runs.checkpoint import CHECKPOINT_FILE
+from gridcomm.baselines.runs.sweeps.table import median_run
 from gridcomm.common import files
 from gridcomm.evaluation.statistics import mean_interval
 
@@ -44,7 +45,7 @@ def final_return(run):
 
 
 def median_seed(cell):
-    return sorted(cell["runs"], key=final_return)[len(cell["runs"]) // 2]["seed"]
+    return median_run(cell)["seed"]
 
 
 def analyse(run):

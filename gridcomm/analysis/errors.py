@@ -1,4 +1,4 @@
-"""The error that an analysis raises when it has nothing to say."""
+"""The error that an analysis raises when it does not apply."""
 
 from gridcomm.channel import Channel
 

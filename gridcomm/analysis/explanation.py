@@ -1,11 +1,9 @@
 """Run every method on a team, and write the report."""
 
-import contextlib
-import json
 import os
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +28,6 @@ from gridcomm.analysis.recording.recorder import (
     record_with_placebo,
 )
 from gridcomm.analysis.report import outputs, wording
-from gridcomm.analysis.report.export import exported
 from gridcomm.analysis.report.findings import Findings
 from gridcomm.analysis.report.page import render_page, replay_pictures
 from gridcomm.analysis.report.summary import summary_of
@@ -64,17 +61,14 @@ _STEPS = {
 }
 OPTIONAL_STEPS = [step for step in _STEPS if step not in ("recording", "said")]
 
-_STATES_OF_ALL_SEATS = 320
-_ON_COMPONENTS = ("heard", "swaps", "influence", "attribution", "graph")
+_MOST_PROBED_MOVES = 320  # causal influence's states, times the seats
+_NOT_FOR_TEXT = ("said", "heard", "swaps", "influence", "attribution", "graph")
 _REPLAYING = ("swaps", "influence", "attribution", "graph", "attention")
 _TOO_MANY_CALLS = "it would call a language model far too often"
 
 
 class Explanation(Findings):
     """Print it, take `to_dict()`, or `save` the report."""
-
-    facts: FactFinder | None = None
-    pictures: Sequence[str] = ()
 
     @property
     def headline(self) -> str:
@@ -95,8 +89,8 @@ class Explanation(Findings):
         return "\n\n".join([header, *(textwrap.fill(p, 80) for p in self.in_words() + skipped)])
 
     def to_html(self) -> str:
-        """One page that needs no other file."""
-        return render_page(self, self.facts, self.pictures)
+        """The report as one self-contained page."""
+        return render_page(self)
 
     def save(
         self, directory: str | os.PathLike[str], force: bool = False, export: Collection[str] = ()
@@ -111,20 +105,7 @@ class Explanation(Findings):
             export: Formats to add in the folder `export`: "pdf", "svg" or "png" for figures,
                 "csv" or "tex" for tables, and "jsonl" for the messages with their meanings.
         """
-        export = [export] if isinstance(export, str) else export
-        transcript = self.evaluation and self.evaluation.transcript
-        outputs.check_outputs(Path(directory), force, export, bool(transcript))
-        summary = json.dumps(self.to_dict(), indent=1, allow_nan=False)
-        contents = {
-            outputs.PAGE: self.to_html().encode(errors="replace"),
-            outputs.SUMMARY: f"{summary}\n".encode(),
-            outputs.RECORDING: self.recording.to_bytes(),
-            **exported(self, self.facts, export),
-        }
-        if transcript:
-            contents[outputs.TRANSCRIPT] = transcript.to_html().encode(errors="replace")
-        outputs.write_outputs(Path(directory), contents)
-        return Path(directory) / outputs.PAGE
+        return outputs.save(self, Path(directory), force, export)
 
 
 def explain(
@@ -185,15 +166,15 @@ def explain(
         assert not isinstance(team, Recording)
         players = find_team(team, greedy, trust=trust)
         config = task_for(players, task, **options)
-    by_default = episodes is None
-    if by_default:
+    default_size = episodes is None
+    if default_size:
         episodes = LANGUAGE_EPISODES if is_language(players) else scope.default_episodes(config)
     episodes = checks.whole("episodes", episodes, LEAST_EPISODES)
     if senders is not None:
         senders = checks.whole("senders", senders, 1, config.n_agents)
     jobs = None if jobs is None else checks.whole("jobs", jobs, 1, 1024)
     _check_components(config)
-    arena, evaluation = TaskArena(config), None
+    arena = TaskArena(config)
     if not given:
         check_size(arena, episodes)
     unused = [] if config.rules.splits() else ["generalisation"]
@@ -204,38 +185,72 @@ def explain(
         skipped |= {_STEPS[step]: _TOO_MANY_CALLS for step in chosen if step in _REPLAYING}
         chosen = [step for step in chosen if step not in _REPLAYING]
         playing = _metered(players, config, episodes, chosen, max_calls)
-    steps = iter(progress([_STEPS[step] for step in chosen]))
+    labels = iter(progress([_STEPS[step] for step in chosen]))
+
+    def run(step: str, method: Callable[[], Any], otherwise: Any = None) -> Any:
+        """Run a step if it was chosen. If it does not apply, note why."""
+        if step not in chosen:
+            return otherwise
+        label = next(labels)
+        try:
+            if step in _NOT_FOR_TEXT:
+                refuse_text(config.channel)
+            return method()
+        except (NotApplicableError, MissingExtraError) as error:
+            skipped[label] = str(error)
+            return otherwise
+        except Exception as error:
+            error.add_note(f"This happened in the step {label!r} of explain.")
+            raise
+
     with seeded_globals(seed), already_announced():
-        if "evaluation" in chosen:  # first, so that a team that remembers episodes has seen none
-            with _running(next(steps), skipped):
-                evaluation = evaluate(
-                    _need(players),
-                    config,
-                    episodes=episodes,
-                    seed=seed,
-                    jobs=jobs,
-                    max_calls=max_calls,
-                    progress=episode_progress,
-                )
-        next(steps)
+        # The evaluation comes first, so that a team that remembers episodes has seen none.
+        evaluation = run(
+            "evaluation",
+            lambda: evaluate(
+                _need(players),
+                config,
+                episodes=episodes,
+                seed=seed,
+                jobs=jobs,
+                max_calls=max_calls,
+                progress=episode_progress,
+            ),
+        )
+        next(labels)  # the recording, which cannot be skipped
         recording = given or record_episodes(_need(playing), arena, episodes, seed, "explanation")
         name = _name_of(team) if name is None else str(name)
-        found = Explanation(name, recording, seed, evaluation, skipped=skipped)
-        found.facts, found.unfinished = facts, getattr(players, "unfinished", None)
+        found = Explanation(name, recording, seed, evaluation, skipped=skipped, facts=facts)
+        found.unfinished = getattr(players, "unfinished", None)
         found.mixed = players.names if isinstance(players, MixedTeam) else None
-        with _running(next(steps), skipped):
-            refuse_text(config.channel)
-            found.said = what_is_said(
+        found.said = run(
+            "said",
+            lambda: what_is_said(
                 recording, facts=facts, attributes=attributes, seed=seed, jobs=jobs
-            )
-            found.in_detail = scope.senders_in_detail(found.said, senders)
-        methods = _methods(found, playing, by_default, jobs, episode_progress)
-        for step, label in zip(chosen[chosen.index("said") + 1 :], steps, strict=True):
-            field, method = methods[step]
-            with _running(label, skipped):
-                if step in _ON_COMPONENTS:
-                    refuse_text(config.channel)
-                setattr(found, field, method())
+            ),
+        )
+        found.in_detail = scope.senders_in_detail(found.said, senders) if found.said else []
+        found.generalisation = run(
+            "generalisation", lambda: generalisation(_need(playing), config, episodes, seed), ()
+        )
+        found.responses = run(
+            "heard", lambda: what_is_heard(recording, seed=seed, senders=found.in_detail), ()
+        )
+        found.swaps, found.groups = run(
+            "swaps", lambda: _swaps(found, playing, default_size, jobs, episode_progress), ((), ())
+        )
+        found.influence = run(
+            "influence", lambda: _influence(found, playing, jobs, episode_progress), ()
+        )
+        found.attribution = run("attribution", lambda: _attribution(found, playing), ())
+        found.graph = run("graph", lambda: _graph(found, playing, jobs))
+        # Most teams have no attention weights, so their absence is not listed as a skipped step.
+        watched = min(episodes, WATCHED_EPISODES)
+        found.attention = run(
+            "attention", lambda: who_listens(playing, arena, watched, seed) if playing else None
+        )
+        found.pictures = run("pictures", lambda: replay_pictures(recording), ())
+    next(labels, None)  # this ends a progress bar
     return found
 
 
@@ -249,16 +264,17 @@ def as_recording(source: Any, task: str | Config | None, trust: Trust) -> Record
 
 
 def task_of(recording: Recording, task: str | Config | None) -> str | Config:
-    """`task`, with the recording's options if it is the recording's own."""
+    """The recording's own task and options, unless `task` names another task."""
     own = recording.config
-    is_own = task is None or (isinstance(task, str) and find_task(task).id == own.task.id)
-    return own if task is None or is_own else task
+    if task is None or (isinstance(task, str) and find_task(task).id == own.task.id):
+        return own
+    return task
 
 
 def _metered(
     team: Team, config: Config, episodes: int, steps: list[str], max_calls: int | None
 ) -> Team:
-    """A language team to play, once the calls of all these steps are within the limit."""
+    """The language team with its calls counted, if all these steps are within the limit."""
     plays = {
         "evaluation": 4 if config.channel else 1,  # three conditions, and the donors
         "recording": 1,
@@ -269,83 +285,51 @@ def _metered(
     return meter.watch(team)
 
 
-def _methods(
-    found: Explanation, team: Team | None, bounded: bool, jobs: int | None, progress: Progress
-) -> dict[str, tuple[str, Callable[[], Any]]]:
-    """For each step after "said": the field that it fills, and how."""
-    recording, seed, senders = found.recording, found.seed, found.in_detail or None
-    config, episodes, arena = recording.config, recording.episodes, TaskArena(recording.config)
-
-    def swaps() -> Any:
-        players = _need(team)
-        subjects = each_group(config, _by_topic(found), senders) + each_component(config, senders)
-        count = scope.swap_episodes(recording, len(subjects), bounded)
-        shown = recording.select(np.arange(episodes) < count)
-        singly, found.groups = effects(players, shown, subjects, seed, jobs, progress)
-        return singly
-
-    def influence() -> Any:
-        states = min(STATES, episodes, _STATES_OF_ALL_SEATS // config.n_agents)
-        return influence_of_messages(
-            _need(team),
-            recording,
-            states=states,
-            seed=seed,
-            senders=senders,
-            jobs=jobs,
-            progress=progress,
-        )
-
-    def attribution() -> Any:
-        players, count = _need(team), min(ATTRIBUTED_EPISODES, episodes // 8)
-        results, reasons = [], []
-        for baseline in ("neutral", "data"):
-            try:
-                results += attribute(players, recording, baseline, episodes=count, seats=senders)
-            except NotApplicableError as error:  # the other baseline may converge
-                reasons.append(str(error))
-        if reasons:
-            found.skipped[_STEPS["attribution"]] = "; ".join(dict.fromkeys(reasons))
-        return results
-
-    def graph() -> Any:
-        both = record_with_placebo(_need(team), arena, episodes_needed(recording), seed)
-        return causal_graph(*both, jobs=jobs)
-
-    def attention() -> Any:
-        """Most teams have no such weights, so their absence is not worth a warning."""
-        count = min(episodes, WATCHED_EPISODES)
-        return None if team is None else who_listens(team, arena, count, seed)
-
-    return {
-        "generalisation": (
-            "generalisation",
-            lambda: generalisation(_need(team), config, episodes, seed),
-        ),
-        "heard": ("responses", lambda: what_is_heard(recording, seed=seed, senders=senders)),
-        "swaps": ("swaps", swaps),
-        "influence": ("influence", influence),
-        "attribution": ("attribution", attribution),
-        "graph": ("graph", graph),
-        "attention": ("attention", attention),
-        "pictures": ("pictures", lambda: replay_pictures(recording)),
-    }
+def _swaps(
+    found: Findings, team: Team | None, bounded: bool, jobs: int | None, progress: Progress
+) -> Any:
+    team, recording = _need(team), found.recording
+    subjects = each_group(recording, _by_topic(found), found.in_detail)
+    subjects += each_component(recording, found.in_detail)
+    count = scope.swap_episodes(recording, len(subjects), bounded)
+    shown = recording.select(np.arange(recording.episodes) < count)
+    return effects(team, shown, subjects, found.seed, jobs, progress)
 
 
-@contextlib.contextmanager
-def _running(step: str, skipped: dict[str, str]) -> Iterator[None]:
-    """Note why a step does not apply. Any other error is a failure."""
-    try:
-        yield
-    except (NotApplicableError, MissingExtraError) as error:
-        skipped[step] = str(error)
-    except Exception as error:
-        error.add_note(f"This happened in the step {step!r} of explain.")
-        raise
+def _influence(found: Findings, team: Team | None, jobs: int | None, progress: Progress) -> Any:
+    recording = found.recording
+    return influence_of_messages(
+        _need(team),
+        recording,
+        states=min(STATES, recording.episodes, _MOST_PROBED_MOVES // recording.config.n_agents),
+        seed=found.seed,
+        senders=found.in_detail,
+        jobs=jobs,
+        progress=progress,
+    )
+
+
+def _attribution(found: Findings, team: Team | None) -> Any:
+    team, recording, seats = _need(team), found.recording, found.in_detail or None
+    count, results, reasons = min(ATTRIBUTED_EPISODES, recording.episodes // 8), [], []
+    for baseline in ("neutral", "data"):
+        try:
+            results += attribute(team, recording, baseline, episodes=count, seats=seats)
+        except NotApplicableError as error:  # the other baseline may converge
+            reasons.append(str(error))
+    if reasons:
+        found.skipped[_STEPS["attribution"]] = "; ".join(dict.fromkeys(reasons))
+    return results
+
+
+def _graph(found: Findings, team: Team | None, jobs: int | None) -> Any:
+    team, arena = _need(team), TaskArena(found.recording.config)
+    live, cut = record_with_placebo(team, arena, episodes_needed(found.recording), found.seed)
+    return causal_graph(live, cut, jobs=jobs)
 
 
 def _by_topic(found: Findings) -> dict[str, list[str]]:
-    """Each sender's components that are most about the same fact, where there are several."""
+    """Groups of two or more components of one sender that are mainly about the same fact."""
     groups = defaultdict(list)
     for part in found.said.components if found.said else []:
         if part.informative and part.component.sender in found.in_detail:
@@ -379,10 +363,9 @@ def _check_match(
 
 
 def _check_components(config: Config) -> None:
-    n = config.n_agents
-    count = (
-        n * config.channel.action_width(n) if config.channel and not config.channel.is_text else 0
-    )
+    if config.channel is None or config.channel.is_text:
+        return
+    count = config.n_agents * config.channel.action_width(config.n_agents)
     if count > MAX_COMPONENTS:
         raise ValueError(
             f"the team sends {count:,} components a step, past the limit of {MAX_COMPONENTS} "

@@ -14,13 +14,13 @@ Facts: TypeAlias = dict[str, Array]
 FactFinder: TypeAlias = Callable[[Recording, int], Facts]
 
 MOVE = "move"
-"""The fact that is the sender's own next move: the one that it makes as it sends the message."""
+"""The name of the fact that is the move which the sender makes as it sends the message."""
 
 _MOST_STATE_COLUMNS = 64
 
 
 def facts_of(recording: Recording, seat: int, extra: FactFinder | None = None) -> Facts:
-    """The task's facts, any `extra` ones, and the sender's move, where anyone could hear it."""
+    """The task's facts, any `extra` ones, and the sender's move; NaN where it is inaudible."""
     hook = recording.config.task.hook("facts") or default_facts
     found = {**hook(recording, seat), **(extra(recording, seat) if extra else {})}
     found[MOVE] = next_moves(recording)[:, seat]
@@ -37,10 +37,10 @@ def facts_of(recording: Recording, seat: int, extra: FactFinder | None = None) -
 
 
 def default_facts(recording: Recording, seat: int) -> Facts:
-    """The sender's frame, and as `state.<name>` each column of the state that adds to it."""
+    """The sender's frame, and as `state.<name>` each column of the state that the frame lacks."""
     facts = frame_facts(recording, seat)
     if recording.states is not None and len(recording.state_names) <= _MOST_STATE_COLUMNS:
-        # Columns that sort the steps alike hold the same information.
+        # Two columns that partition the steps in the same way hold the same information.
         known = {_partition(values) for values in [np.zeros(len(recording.step)), *facts.values()]}
         for name, values in zip(recording.state_names, recording.states.T, strict=True):
             if _partition(values) not in known:
@@ -49,7 +49,7 @@ def default_facts(recording: Recording, seat: int) -> Facts:
 
 
 def frame_facts(recording: Recording, seat: int) -> Facts:
-    """Each named column of the sender's newest frame. A thing that is not `seen` is unknown."""
+    """Each named column of the sender's newest frame. An object that is not `seen` is NaN."""
     frame = recording.frame(seat)
     return {
         name: np.where(frame[flag] > 0, values, np.nan)
@@ -64,7 +64,7 @@ def is_move(fact: str) -> bool:
 
 
 def sight_flag(fact: str) -> str:
-    """The name of the fact that says whether this one's thing is in sight."""
+    """The name of the fact that says whether this fact's object is in sight."""
     return f"{fact.rpartition('.')[0]}.seen"
 
 

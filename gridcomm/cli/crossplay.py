@@ -3,13 +3,14 @@
 import functools
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from gridcomm.cli import shared
 from gridcomm.cli.evaluate import check_transcript
 from gridcomm.common.trust import Trust
+from gridcomm.teams.mixed import MixedTeam
 
 
 @click.command("crossplay")
@@ -56,10 +57,18 @@ def command(
 
         folder.check(out, result.file_names(format))
     with shared.prints_to_stderr():
-        everyone, config = shared.team_and_task(teams, task, settings, greedy, trust)
+        everyone, config = shared.team_and_task(teams, task, settings, trust=trust)
         check_transcript(transcript, everyone)
         progress = functools.partial(shared.track, description="playing pairs")
-        found = pairing.play_pairs(everyone, config, episodes, seed, greedy, max_calls, progress)
+        found = pairing.crossplay(
+            cast(MixedTeam, everyone),
+            config,
+            episodes=episodes,
+            seed=seed,
+            greedy=greedy,
+            max_calls=max_calls,
+            progress=progress,
+        )
     click.echo(json.dumps(found.to_dict()) if as_json else found)
     if transcript and found.transcript:
         found.transcript.save(transcript)

@@ -1,8 +1,6 @@
 """`gridcomm evaluate`."""
 
-import atexit
 import functools
-import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -57,12 +55,10 @@ def command(
     llm:MODEL.
     Several TEAMs make one mixed team, with one in each seat. To compare them, use crossplay.
     """
-    if not trust and ":" not in f"{team}{task}":  # so none of the user's own code runs
-        _collect_garbage_rarely()
     with shared.prints_to_stderr():
         from gridcomm.evaluation import evaluate
 
-        players, config = shared.team_and_task(team, task, settings, greedy, trust)
+        players, config = shared.team_and_task(team, task, settings, trust=trust)
         check_transcript(transcript, players)
         progress = functools.partial(shared.track, description="episodes")
         report = evaluate(
@@ -71,6 +67,7 @@ def command(
             episodes=episodes,
             seed=seed,
             conditions=["normal", *conditions] if conditions else None,
+            greedy=greedy,
             jobs=jobs,
             max_calls=max_calls,
             informed=informed,
@@ -91,14 +88,3 @@ def check_transcript(path: Path | None, team: Team) -> None:
         raise ValueError("--transcript is for language teams: `gridcomm explain` shows others")
     if path:
         Transcript.check(path)
-
-
-def _collect_garbage_rarely() -> None:
-    """Collecting among the objects of torch, numba and scipy takes a fifth of a short evaluation.
-
-    This is not for users' code, which may rely on collection to free memory or to close files.
-    """
-    before = gc.get_threshold()
-    gc.set_threshold(100 * before[0])
-    click.get_current_context().call_on_close(lambda: gc.set_threshold(*before))
-    atexit.register(gc.freeze)

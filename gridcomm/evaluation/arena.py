@@ -17,7 +17,7 @@ from gridcomm.teams import Spec, spec_of
 from gridcomm.worlds.base import ACTIVE
 
 Numbers: TypeAlias = range | Array
-"""Episodes, by their place in a seed's sequence."""
+"""The numbers of some episodes in a seed's sequence."""
 
 
 class StepResult(NamedTuple):
@@ -30,19 +30,19 @@ class StepResult(NamedTuple):
     success: Array
     ended: Array
     metrics: Mapping[str, Array] = {}
-    """The world's own measures, each (batch,). An episode reports its last step's."""
+    """The world's own measures, each (batch,). An episode reports those of its last step."""
     acted: Array | None = None
-    """(batch, n_agents) bool: the seats that were in play, where not all of them are."""
+    """(batch, n_agents) bool: the seats that were active, if seats can be empty."""
     first: Array | None = None
-    """(batch, n_agents) bool: the seats with a new occupant, where occupants change."""
+    """(batch, n_agents) bool: the seats with a new occupant, if occupants can change."""
     links: Array | None = None
     """(batch, listener, slot) bool: where a message could have arrived, if links can close."""
     offered: Callable[[Array | slice], Array] | None = None
-    """With `links`: some rows' inboxes (rows, listener, slot, flag and message), all links open."""
+    """If links can close, it gives the inboxes that some rows would have with all links open."""
 
 
 class TaskArena:
-    """A task, seat by seat. `env` holds the batch in play.
+    """A task as the evaluator plays it. `env` is the batch in play.
 
     Attributes:
         agents: The name of each seat.

@@ -1,7 +1,8 @@
 """The conditions, which change what a listener receives.
 
-A condition fills every inbox slot. `play` then empties the slots whose links this episode closes,
-so the `received` flags reveal the same about the world, such as who is active, in every condition.
+A condition fills every inbox slot, and `play` then empties those whose links are closed in this
+episode. The `received` flags therefore reveal the same about the world, such as which seats are
+active, under every condition.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from gridcomm.common.arrays import Array
 CONDITIONS = ("normal", "cut", "shuffled", "constant", "echo")
 
 Condition: TypeAlias = Callable[[Array, int], Array]
-"""Maps inboxes (batch, receiver, teammate, flag and message), and the ticks so far, to new ones."""
+"""Maps inboxes (batch, receiver, teammate, flag and message), and the step, to new inboxes."""
 
 
 def cut(inboxes: Array, step: int) -> Array:
@@ -37,5 +38,5 @@ def constant(channel: Channel) -> Condition:
 
 
 def echo(inboxes: Array, step: int) -> Array:
-    """In each teammate's slot, what that teammate got from the listener."""
+    """Each teammate's slot holds the listener's own message to that teammate."""
     return inboxes[:, *slots.opposite(inboxes.shape[1])]

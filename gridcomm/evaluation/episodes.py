@@ -30,7 +30,7 @@ class Episodes:
 
     @property
     def shared_return(self) -> bool:
-        """Whether every agent had the team's return, as far as is known."""
+        """Whether all agents had the same return, or only their mean is known."""
         each = self.agent_returns
         return each is None or bool((each == each[:, :1]).all())
 
@@ -42,7 +42,7 @@ class Episodes:
         return np.prod(factors, axis=0)
 
     def merit(self, measure: str) -> Array:
-        """`values`, with the sign under which more is better."""
+        """`values`, negated for steps so that higher is always better."""
         return -self.values(measure) if measure == "steps" else self.values(measure)
 
     def __getitem__(self, rows: Array) -> "Episodes":

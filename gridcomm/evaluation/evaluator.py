@@ -61,17 +61,16 @@ def evaluate(
 ) -> Report:
     """Play fresh episodes under randomly assigned conditions, and say whether messages mattered.
 
-    The same team plays the donors of `shuffled`, whose messages keep the noise, loss and range that
-    they met. Where a donor's link is closed, the next donor's message is used. `episodes` is from 2
-    to 10,000,000.
+    The same team plays the donors of `shuffled`, whose messages have met the channel's noise, loss
+    and range. Where a donor's link is closed, the next donor's message is used.
 
     Args:
         team: A factory, a script's or checkpoint's name, a run directory, "module:factory"
             or "path/to/file.py:factory". A list seats one team in each seat.
         task: A task id. By default what a trained team was trained on, otherwise Forced-v0.
             Or a game from `with_channel`, or a function that makes one.
-        episodes: Episodes for each condition, each played to its end. By default 10,000; for a
-            language team 30; and for a wrapped game as many as take about 20,000 agent steps.
+        episodes: For each condition, from 2 to 10,000,000. By default 10,000; for a language
+            team 30; and for a wrapped game as many as take about 20,000 agent steps.
         seed: Picks the episodes, from a domain that training never uses.
         conditions: Play only these, which must include "normal". With a channel, a verdict needs
             "cut" and "shuffled" too. By default all are played, or for a language team these three.
@@ -104,9 +103,9 @@ def evaluate(
     names = _conditions(conditions, arena, ("normal", *ABLATIONS) if meter else CONDITIONS)
     assigned = assign(episodes, seed, names)
     silent_teams = config.rules.other_silent_teams
-    extras = _reference_jobs(config, assigned["normal"], seed, silent_teams)
+    extras = _references(config, assigned["normal"], seed, silent_teams)
 
-    def job(team: Team, numbers: Array) -> Work:
+    def work(team: Team, numbers: Array) -> Work:
         return Work(episodes, functools.partial(play_episodes, team, arena, numbers, seed))
 
     if meter:
@@ -114,26 +113,29 @@ def evaluate(
         meter.allow([(players, episodes * (len(names) + has_donors + informed))], max_calls)
         if informed:
             control = meter.watch(players, "informed", state=lambda: arena.env.state())
-            extras["informed"] = job(control, assigned["normal"])
+            extras["informed"] = work(control, assigned["normal"])
     elif conditions is None and (deterministic := greedy_of(players)) is not players:
         unplayed = episodes * len(names) + np.arange(episodes)
-        extras = {"greedy": job(deterministic, unplayed), **extras}
+        extras = {"greedy": work(deterministic, unplayed), **extras}
     batches = plan(meter.watch(players) if meter else players, arena, episodes, seed, names)
     if meter or not is_stateless(players, arena):  # a meter counts only this process's calls
         jobs = 1
     results = run([*batches, *extras.values()], jobs, progress)
     played = by_condition(results[: len(batches)], arena, assigned)
-    others = {n: _alike(e, arena) for n, e in zip(extras, results[len(batches) :], strict=True)}
+    others = {
+        name: _with_success(each, arena)
+        for name, each in zip(extras, results[len(batches) :], strict=True)
+    }
     everything, normal = played | others, played["normal"]
     _check_range(everything, span)
     scores = {name: score_on(config, each) for name, each in everything.items()}
     references = [name for name in others if name != "greedy"]
     silent = {name: others[name] for name in ("silent", *silent_teams, "random") if name in others}
     ablations = [name for name in ABLATIONS if name in played]
-    judged = not arena.channel or len(ablations) == len(ABLATIONS)
-    measure = measure_of(config)  # after play, when it is known whether a game reports success
+    measure = measure_of(config)  # a wrapped game's measure is known only after play
     ceiling, channel_ceiling = ceiling_of(config), channel_ceiling_of(config)
-    too_good = beats_channel(normal, channel_ceiling)
+    above_channel = beats_channel(normal, channel_ceiling)
+    judged = above_channel or not arena.channel or len(ablations) == len(ABLATIONS)
     title = f"{config}; deterministic policy" if greedy else str(config)
     return Report(
         title=title,
@@ -155,9 +157,9 @@ def evaluate(
         silent_ceiling=None if isinstance(ceiling, ReturnCeiling) else ceiling,
         silent_return_ceiling=ceiling.value if isinstance(ceiling, ReturnCeiling) else None,
         channel_ceiling=channel_ceiling,
-        above_channel_ceiling=too_good,
+        above_channel_ceiling=above_channel,
         bits_proven=bits_proven(normal, ceiling),
-        verdict=verdict(played, ceiling, channel_ceiling, measure) if judged or too_good else None,
+        verdict=verdict(played, ceiling, channel_ceiling, measure) if judged else None,
         p_values=p_values(played, measure),
         above_ceiling=beats_ceiling(normal, ceiling),
         return_range=span,
@@ -182,10 +184,10 @@ def default_episodes(config: Config) -> int:
 
 def play_references(config: Config, episodes: int | Array, seed: int) -> dict[str, Episodes]:
     """Play `random`, and `silent` and `oracle` if the task has them, with no channel."""
-    return {name: job.play() for name, job in _reference_jobs(config, episodes, seed, {}).items()}
+    return {name: work.play() for name, work in _references(config, episodes, seed, {}).items()}
 
 
-def _reference_jobs(
+def _references(
     config: Config, episodes: int | Array, seed: int, silent_teams: Mapping[str, str]
 ) -> dict[str, Work]:
     count = len(episodes) if isinstance(episodes, np.ndarray) else episodes
@@ -206,7 +208,7 @@ def _reference_jobs(
 def _conditions(
     chosen: Sequence[str] | None, arena: TaskArena, default: Sequence[str]
 ) -> Sequence[str]:
-    """The chosen conditions in the standard order, so that the order given changes nothing."""
+    """The chosen conditions in the standard order, so that the caller's order has no effect."""
     known = CONDITIONS if arena.channel else ("normal",)
     if chosen is None:
         return [name for name in known if name in default]
@@ -228,8 +230,8 @@ def _config(team: Team, task: Any, options: dict[str, Any]) -> Config:
     return config.without_aids()
 
 
-def _alike(played: Episodes, arena: TaskArena) -> Episodes:
-    """Fill in failures where a game first reported success after these episodes were played."""
+def _with_success(played: Episodes, arena: TaskArena) -> Episodes:
+    """If a wrapped game first reported success after these episodes, they all failed."""
     if played.success is not None or not arena.has_success:
         return played
     return dataclasses.replace(played, success=np.zeros(len(played.returns), np.bool_))

@@ -1,4 +1,4 @@
-"""What teams are compared by on a task, and how a team compares with silent play."""
+"""A task's measure, and how a team compares with silent teams on it."""
 
 import dataclasses
 import math
@@ -35,7 +35,7 @@ def span_of(config: Config, measure: str) -> Span | None:
 
 
 def limits_of(config: Config, measure: str) -> Span:
-    """The values that no interval of this measure may pass. They can be infinite."""
+    """The limits of any interval of this measure, which may be infinite."""
     return span_of(config, measure) or (-math.inf, config.rules.highest_return)
 
 
@@ -58,7 +58,7 @@ def gain(config: Config, measure: str, played: Episodes, baseline: Episodes) -> 
 def against_silence(
     config: Config, played: Episodes, silent: Mapping[str, Episodes]
 ) -> list[Comparison]:
-    """On the task's own measure, and then on a second one, where the team may fare otherwise."""
+    """The gain on the measure that the task compares by, and then on a second one."""
     ranked_by = measure_of(config)
     measures = dict.fromkeys([TIMES.join(config.rules.compared_by) or ranked_by, ranked_by])
     if len(measures) == 1:

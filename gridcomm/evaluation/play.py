@@ -17,7 +17,7 @@ from gridcomm.engine.batch import row_bytes
 from gridcomm.evaluation import conditions
 from gridcomm.evaluation.arena import Numbers, StepResult, TaskArena
 from gridcomm.evaluation.conditions import CONDITIONS, Condition
-from gridcomm.evaluation.donors import Donors, Replay, Step
+from gridcomm.evaluation.donors import Donors, Step, stored_bytes
 from gridcomm.evaluation.episodes import Episodes
 from gridcomm.teams import Agent, Team, seat_rng
 from gridcomm.teams.protocol import blame
@@ -46,13 +46,13 @@ class Turn(NamedTuple):
     """(batch, listener, slot) bool: the slots of `obs` that were open, if links can close."""
 
 
-class Part(NamedTuple):
+class ConditionRows(NamedTuple):
     """A condition that applies to some rows of a batch."""
 
     rows: Array | slice
     condition: Condition | Donors
-    reads: bool = True
-    """Whether the condition depends on what was sent. If not, it gets one row, for the shape."""
+    reads_inboxes: bool = True
+    """Whether the condition depends on what was sent. If not, it is given only one row."""
 
 
 def play(
@@ -60,10 +60,10 @@ def play(
     arena: TaskArena,
     obs: list[Array],
     rngs: Sequence[np.random.Generator],
-    condition: Condition | list[Part] | None = None,
+    condition: Condition | list[ConditionRows] | None = None,
     to_the_limit: bool = False,
 ) -> Iterator[Turn]:
-    """Let fresh Agents play each row of a batch to its end. `obs` is from `arena.start`.
+    """Let fresh agents play each row of a batch to its end. `obs` is from `arena.start`.
 
     With `to_the_limit`, rows play on after their episodes end, for up to `max_steps` steps. The
     caller can then stop a row by clearing it in a turn's `active`.
@@ -76,7 +76,7 @@ def play(
     active = np.ones(batch, np.bool_)
     period = arena.channel.ticks(1) if arena.channel else 1
     if not isinstance(condition, list):
-        condition = [Part(slice(None), condition)] if condition else []
+        condition = [ConditionRows(slice(None), condition)] if condition else []
     last = StepResult(obs, np.zeros((batch, len(agents))), ~active, ~active)
     for step in range(arena.max_steps * period):
         shown = _shown(arena, last, condition, step, active)
@@ -102,7 +102,7 @@ def play_episodes(
 ) -> Episodes:
     """Play a seed's first evaluation episodes, or those with the given numbers, in one condition.
 
-    To compare conditions use `experiment.play_conditions`, which is safe from a team's memory.
+    To compare conditions use `experiment.play_conditions`, which a team's memory cannot bias.
     """
     checks.one_of("condition", condition, CONDITIONS if arena.channel else ["normal"])
     numbers = episodes if isinstance(episodes, np.ndarray) else np.arange(episodes)
@@ -119,7 +119,7 @@ def play_batch(
     numbers: Numbers,
     seed: int,
     rngs: Sequence[np.random.Generator],
-    condition: Condition | list[Part] | None,
+    condition: Condition | list[ConditionRows] | None,
 ) -> Episodes:
     """Play these evaluation episodes together. Success and metrics are those of the last step."""
     count, n = len(numbers), len(arena.specs)
@@ -129,8 +129,7 @@ def play_batch(
     gates = [part.start for name, part in arena.layout.action.items() if name.startswith("gate")]
     for turn in play(team, arena, arena.start(numbers, seed, EVALUATION_DOMAIN), rngs, condition):
         np.copyto(success, turn.outcome.success, where=turn.active)
-        for seat in range(n):  # numpy broadcasts slowly along a short axis
-            returns[:, seat] += turn.outcome.rewards[:, seat] * turn.active
+        returns += turn.outcome.rewards * turn.active[:, None]
         steps += turn.active & (not turn.talking)
         for name, values in turn.outcome.metrics.items():
             np.copyto(metrics[name], values, where=turn.active)
@@ -152,7 +151,7 @@ def play_batch(
 
 
 def gather(parts: Sequence[Episodes], arena: TaskArena) -> Episodes:
-    """Join batches. Only after play is it known whether a game reports success."""
+    """Join batches. Whether a wrapped game reports success is known only after it is played."""
     played = Episodes.joined(parts)
     return played if arena.has_success else dataclasses.replace(played, success=None)
 
@@ -165,7 +164,7 @@ def batches(arena: TaskArena, episodes: int) -> list[range]:
     """Split the episodes so that a batch and its donors fit in memory."""
     each = row_bytes(arena.layout)
     if arena.channel:
-        each += arena.config.max_ticks * Replay.step_bytes(arena.channel, len(arena.specs))
+        each += arena.config.max_ticks * stored_bytes(arena.channel, len(arena.specs))
     if each > 4 * BATCH_BYTES:
         raise ValueError(
             f"one episode's messages would take {each // 2**20:,} MiB to evaluate, past the limit "
@@ -175,8 +174,8 @@ def batches(arena: TaskArena, episodes: int) -> list[range]:
 
 
 def batches_of_blocks(arena: TaskArena, blocks: int, rows: int) -> list[range]:
-    """Split blocks of `rows` episodes evenly among batches whose donors are not stored."""
-    batches(arena, 1)  # refuse the same sizes for every kind of team
+    """Split blocks of `rows` episodes evenly among batches, for donors that are not stored."""
+    batches(arena, 1)  # so that the limit on size is the same for every team
     most = max(1, min(2 * _MAX_BATCH, BATCH_BYTES // row_bytes(arena.layout)) // rows)
     return _split(blocks, math.ceil(blocks / math.ceil(blocks / most)))
 
@@ -192,7 +191,7 @@ def make_condition(
     if name == "normal" or arena.channel is None:
         return None
     if name == "shuffled":
-        return Replay.of(start_donors(team, arena, batch, seed))
+        return start_donors(team, arena, batch, seed).play_to_the_end()
     if name == "constant":
         return conditions.constant(arena.channel)
     return {"cut": conditions.cut, "echo": conditions.echo}[name]
@@ -202,7 +201,7 @@ def start_donors(team: Team, arena: TaskArena, batch: range, seed: int) -> Donor
     """Start one donor for each of `batch`, and play their first step."""
     channel = arena.channel
     assert channel is not None
-    if arena.plays_on:  # a stateless team's donors need an environment beside their recipients'
+    if arena.plays_on:  # donors may play alongside their recipients, so they get their own batch
         arena = copy.copy(arena)
     rngs = seat_rngs(arena, f"{_DONOR_DOMAIN}/{seed}/{batch.start}")
     turns = play(team, arena, arena.start(batch, seed, _DONOR_DOMAIN), rngs, to_the_limit=True)
@@ -222,7 +221,7 @@ def act(
 ) -> None:
     """Write a seat's actions into `flat`. The agent gets copies, so no seat can reach another's."""
     own = arena.specs[seat].layout
-    # Look on the class: a wrapper that forwards attributes would otherwise be bypassed.
+    # Look `act_on` up on the class, or a wrapper that forwards attributes would be bypassed.
     if act_on := getattr(type(agent), "act_on", None):
         column = arena.active_column
         playing = active.copy() if column is None else active & (obs[:, column] > 0)
@@ -243,17 +242,17 @@ def _inboxes(obs: Array, channel: Channel) -> Array:
 
 
 def _shown(
-    arena: TaskArena, last: StepResult, parts: list[Part], step: int, active: Array
+    arena: TaskArena, last: StepResult, parts: list[ConditionRows], step: int, active: Array
 ) -> Array:
     """The observations (seat, batch, D) under the conditions. `last.obs` is edited in place."""
     shown, links = np.array(last.obs, copy=None if step else True), last.links
     if not (parts and arena.channel):
         return shown
     inboxes = _inboxes(shown, arena.channel)
-    for rows, condition, reads in parts:
+    for rows, condition, reads_inboxes in parts:
         if isinstance(condition, Donors):
             heard = condition.advance(active[rows])
-        elif reads:
+        elif reads_inboxes:
             heard = condition(last.offered(rows) if last.offered else inboxes[rows], step)
         else:
             heard = condition(inboxes[:1], step)

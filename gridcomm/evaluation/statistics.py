@@ -18,7 +18,7 @@ Span: TypeAlias = tuple[float, float]
 
 ROUNDING = 1e-9
 _WEIGHTS = 128
-_SIGMAS = 8  # beyond this many, a sum of random signs has less than 1e-13 of its probability
+_SIGMAS = 8  # a sum of random signs is further from 0 with a probability under 1e-13
 _NEGLIGIBLE = 1e-22
 _BETS = 8
 _GRID = 2**16
@@ -37,7 +37,7 @@ class Effect(NamedTuple):
 
 
 def success_interval(success: Array) -> tuple[float, float]:
-    """Clopper–Pearson."""
+    """The Clopper–Pearson interval."""
     wins, losses = int(success.sum()), int((success == 0).sum())
     return (
         float(special.betaincinv(wins, losses + 1, 0.025)) if wins else 0.0,
@@ -51,7 +51,7 @@ def above(success: Array, ceiling: float, alpha: float = ALPHA) -> bool:
 
 
 def mean_above(values: Array, span: Span, ceiling: float, alpha: float = ALPHA) -> bool:
-    """Is the lower bound of the mean, which holds for any distribution, above `ceiling`?"""
+    """Is the distribution-free lower bound of the mean above `ceiling`?"""
     return _bounds(values, span, alpha)[0] > ceiling
 
 
@@ -82,7 +82,9 @@ def p_value(gains: Array) -> float:
     sizes = np.ceil(_WEIGHTS * abs(gains) / abs(gains).max() - ROUNDING).astype(np.int64).clip(1)
     sizes //= np.gcd.reduce(sizes)
     total, sigma = int(sizes @ np.sign(gains)), math.sqrt(sizes @ sizes)
-    if abs(total) > (_SIGMAS - 1) * sigma:  # too far out to compute: Hoeffding's bound
+    if (
+        abs(total) > (_SIGMAS - 1) * sigma
+    ):  # the tail is too small to compute, so use Hoeffding's bound
         return math.exp(-(total**2) / (2 * sigma**2)) if total > 0 else 1.0
     reach = min(int(sizes.sum()), math.ceil(_SIGMAS * sigma))
     length = fft.next_fast_len(2 * reach + 1, real=True)
@@ -117,9 +119,9 @@ def _bounds(values: Array, span: Span | None, alpha: float) -> tuple[float, floa
 def _betting_bound(shares: Array, alpha: float) -> float:
     """A lower bound on the mean of independent values in [0, 1], which need not be alike.
 
-    Staking a fixed fraction on each value exceeding m is a fair game or worse if the true mean is
-    at most m. By Markov's inequality, m is refuted when the capital, averaged over a few such
-    fractions, reaches 1 / alpha.
+    Bet a fixed fraction of the capital that each value exceeds m. If the true mean is at most m,
+    the expected capital cannot grow. So by Markov's inequality, m is rejected when the capital,
+    averaged over a few such fractions, reaches 1 / alpha.
     """
     # Rounding down keeps the bound valid, and limits the number of distinct values.
     levels, counts = np.unique(np.floor(shares.clip(0, 1) * _GRID) / _GRID, return_counts=True)

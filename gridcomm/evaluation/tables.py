@@ -20,12 +20,13 @@ def scores(
     gated: bool,
 ) -> str:
     normal = team["normal"]
-    headings = ["success", "95% interval"] * (normal.success is not None)
+    headings = [] if normal.success is None else ["success", "95% interval"]
     table = _table("", [*headings, "return", "95% interval", "steps", *normal.metrics])
     if gated:
         table.add_column("send rate", justify="right")
     for name, score in team.items():
-        table.add_row(name, *_cells(score), *[f"{score.send_rate or 0:.1%}"] * gated)
+        send_rate = [f"{score.send_rate or 0:.1%}"] if gated else []
+        table.add_row(name, *_cells(score), *send_rate)
     table.add_section()
     for name, score in references.items():
         table.add_row(name, *_cells(score))
@@ -38,9 +39,17 @@ def scores(
 
 
 def agent_returns(agents: Sequence[str], conditions: Mapping[str, Score]) -> str:
-    table = _table("return of", list(conditions))
-    for seat, agent in enumerate(agents):
-        table.add_row(agent, *(f"{s.agent_returns[seat]:z.3f}" for s in conditions.values()))
+    rows = [
+        [agent, *(f"{score.agent_returns[seat]:z.3f}" for score in conditions.values())]
+        for seat, agent in enumerate(agents)
+    ]
+    return as_text(["return of", *conditions], rows)
+
+
+def as_text(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    table = _table(headings[0], headings[1:])
+    for row in rows:
+        table.add_row(*map(str, row))
     return _text(table)
 
 
@@ -62,7 +71,7 @@ def _table(corner: str, headings: Sequence[str]) -> Table:
 def _text(table: Table) -> str:
     text = io.StringIO()
     plain = Console(
-        file=text, width=200, color_system=None, force_jupyter=False, markup=False, emoji=False
+        file=text, width=10_000, color_system=None, force_jupyter=False, markup=False, emoji=False
     )
     plain.print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

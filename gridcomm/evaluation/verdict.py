@@ -19,7 +19,7 @@ TEST_LEVEL = ALPHA - _LEAK_RISK
 
 
 class PValues(NamedTuple):
-    """The p-values that the messages help, and that they lower the return.
+    """The p-values of the tests that the messages help, and that they lower the return.
 
     `helps` is adjusted for testing several measures, and `measure` names one that showed it.
     """
@@ -37,7 +37,7 @@ class ReturnCeiling(NamedTuple):
 
 
 Ceiling: TypeAlias = float | ReturnCeiling | None
-"""A score that no silent team can beat. A plain number bounds the success rate."""
+"""A score that no silent team can beat. A plain number is a success rate."""
 
 
 def ceiling_of(config: Config) -> Ceiling:
@@ -116,7 +116,7 @@ def beats_ceiling(played: Episodes, ceiling: Ceiling, alpha: float = ALPHA) -> b
 
 
 def _better(normal: Episodes, ablated: Episodes, ceiling: Ceiling) -> bool:
-    """Whether the messages raise what the ceiling bounds."""
+    """Whether the messages raise the measure that the ceiling applies to."""
     if isinstance(ceiling, ReturnCeiling):
         return p_value(normal.returns - ablated.returns) <= TEST_LEVEL
     assert normal.success is not None
@@ -124,12 +124,13 @@ def _better(normal: Episodes, ablated: Episodes, ceiling: Ceiling) -> bool:
 
 
 def _helps(normal: Episodes, ablated: Episodes, measure: str) -> tuple[float, str]:
-    """The p-value that the messages help, and whether the return or only `measure` shows it.
+    """The p-value that the messages help, and "return" unless only `measure` shows it.
 
-    Each gets half of the level (Bonferroni). A measure that differs in too few pairs cannot pass,
-    so the return then keeps the whole level. That choice ignores signs, so the test stays exact.
+    Each gets half of the level (Bonferroni). If the measure differs in too few pairs to pass, the
+    return gets the whole level. That choice ignores the differences' signs, so the test is exact.
     """
-    of_returns, gains = _on_returns(normal, ablated), normal.merit(measure) - ablated.merit(measure)
+    of_returns = _p_of_returns(normal, ablated)
+    gains = normal.merit(measure) - ablated.merit(measure)
     if measure == "return" or (gains != 0).sum() <= FEWEST_EPISODES:
         return of_returns, "return"
     of_measure, of_returns = 2 * p_value(gains), 2 * of_returns
@@ -137,8 +138,8 @@ def _helps(normal: Episodes, ablated: Episodes, measure: str) -> tuple[float, st
     return min(1.0, of_measure, of_returns), shown_by
 
 
-def _on_returns(normal: Episodes, ablated: Episodes) -> float:
-    """Where agents' returns differ, one's gain may be another's loss, so each is tested too.
+def _p_of_returns(normal: Episodes, ablated: Episodes) -> float:
+    """If agents' returns differ, one's gain may be another's loss, so each is tested too.
 
     Half of the level goes to the team, and the agents share the other half.
     """

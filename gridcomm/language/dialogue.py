@@ -33,15 +33,21 @@ class Question(NamedTuple):
 
 class Answer(NamedTuple):
     action: Array
-    """Flat, and legal."""
+    """A legal, flat action."""
     truncated: bool = False
     """Whether a message was cut to the channel's length."""
 
 
 class Dialogue:
-    """It holds no episode's state. A `mute` one neither talks nor listens."""
+    """Writes a seat's prompts and reads its replies. It holds no state of an episode.
+
+    Attributes:
+        most_turns: The most steps of an episode on which the seat is asked something.
+        reply_length: About how many characters a full reply has.
+    """
 
     def __init__(self, config: Config, seat: int, mute: bool = False) -> None:
+        """A `mute` seat neither talks nor listens."""
         self.view: TextView = (config.task.hook("text") or TextView)(config, seat)
         self.layout, self.channel = self.view.layout, None if mute else config.channel
         self._period = config.max_ticks // config.max_steps
@@ -52,15 +58,12 @@ class Dialogue:
         # A new occupant does not know the time, so it may be asked for a message too late.
         sends = config.max_ticks if "active" in config.rules.provides else self._sends
         self.most_turns = min(config.max_ticks, self.view.most_moves + sends * self.view.is_heard)
-        """The most steps of an episode on which something is asked."""
-        self.room = 24 * self.layout.moves.width
-        """About the characters of a full reply."""
+        self.reply_length = 24 * self.layout.moves.width
         if self.channel and self.view.is_heard:
-            self.room += (
-                len(self._outboxes) * self.channel.length * (1 if self.channel.is_text else 6)
-            )
+            per_entry = 1 if self.channel.is_text else 6
+            self.reply_length += len(self._outboxes) * self.channel.length * per_entry
         self.rules = self.view.rules()
-        self.channel_rules = _about(self.channel) if self.channel else ""
+        self.channel_rules = _channel_rules(self.channel) if self.channel else ""
 
     def question(self, obs: Array, tick: int, state: Array | None = None) -> Question:
         """`tick` counts the occupant's earlier observations. `state` reveals the hidden facts."""
@@ -78,7 +81,7 @@ class Dialogue:
         return Question(seen, heard, request, move, message, view.allowed(frame))
 
     def default(self, question: Question) -> Answer:
-        """The first legal move, and the `constant` message behind a gate that is closed, if any."""
+        """The first legal move and the `constant` message. A gate is closed."""
         action = np.zeros(self.layout.action_width).clip(
             self.layout.action_low, self.layout.action_high
         )
@@ -87,7 +90,7 @@ class Dialogue:
         return Answer(action)
 
     def read(self, question: Question, reply: str) -> Answer | None:
-        """None if something that was asked for is missing."""
+        """The reply as an action, or None if something that was asked for is missing."""
         fields, action = reading.fields(reply), self.default(question).action
         if question.wants_move:
             move = self.view.read_move(fields.get("move", fields.get("", "")))
@@ -112,7 +115,7 @@ class Dialogue:
         return Answer(action.clip(self.layout.action_low, self.layout.action_high), truncated)
 
     def in_words(self, question: Question, action: Array) -> dict[str, str]:
-        """What was asked for of an action, by label."""
+        """The parts of an action that were asked for, as text by label."""
         moves, found = self.layout.moves, {}
         if question.wants_move:
             numbers = " ".join(f"{value:g}" for value in action[: moves.width])
@@ -125,7 +128,7 @@ class Dialogue:
         return found
 
     def _is_legal(self, move: Sequence[float], question: Question) -> bool:
-        """A real number out of range is clipped, but a whole one names nothing."""
+        """A whole number out of range is illegal. A real one is not, since it is clipped."""
         whole = self.layout.action_whole[0]
         in_range = zip(move, self.layout.action_high, strict=False)
         if whole and not all(value % 1 == 0 and 0 <= value <= high for value, high in in_range):
@@ -137,7 +140,7 @@ class Dialogue:
             return []
         lines, (received, messages) = [], self.layout.read(obs)
         for slot in received.nonzero()[0].tolist():
-            # Quoted as JSON, so that a message cannot pass for a line of ours or a control token.
+            # JSON quoting keeps a message from imitating the prompt's lines or a control token.
             quoted = json.dumps(_written(messages[slot], self.channel), ensure_ascii=False)
             for sign in "<\x85\u2028\u2029":
                 quoted = quoted.replace(sign, f"\\u{ord(sign):04x}")
@@ -173,7 +176,7 @@ def _form(channel: Channel) -> str:
     return f"{count} from 0 to {channel.vocab - 1}" if channel.vocab else f"{count} from -1 to 1"
 
 
-def _about(channel: Channel) -> str:
+def _channel_rules(channel: Channel) -> str:
     faults = [
         (channel.is_text, f"holds at most {channel.length} bytes of text"),
         (channel.window is not None, f"is delivered only on the first {channel.window} turns"),
@@ -194,7 +197,7 @@ def _written(message: Array, channel: Channel) -> str:
 
 
 def _values(words: str, channel: Channel) -> Sequence[float] | None:
-    """The entries of a message, however many, or None if they are not the channel's."""
+    """All entries of a message, even past its length, or None if the channel lacks one."""
     if channel.is_text:
         return list(words.encode(errors="replace"))
     if 2 <= channel.one_hot <= 10:  # "0110" is four symbols

@@ -1,4 +1,4 @@
-"""Telling one function from another, for the cache of its replies."""
+"""A function's fingerprint, which identifies it in the cache of replies."""
 
 import contextlib
 import dis
@@ -11,14 +11,14 @@ from types import CodeType
 from typing import Any
 
 _DEPTH = 5
-_CHANGING = ("append", "extend", "insert", "pop", "update", "setdefault")
+_MUTATING_METHODS = ("append", "extend", "insert", "pop", "update", "setdefault")
 
 
 def fingerprint(value: Any, depth: int = _DEPTH) -> Any:
     """JSON data: a function's code, and the constants and functions that it refers to.
 
-    What a function counts or logs is not part of the model. So the numbers in lists and dicts,
-    and the variables that it changes, are left out.
+    A counter or a log is not part of the model, and must not change the fingerprint. So numbers in
+    lists and dicts are left out, as are the variables that the function changes.
     """
     if isinstance(value, str | bytes | int | float | os.PathLike | None):
         return repr(value)
@@ -46,11 +46,11 @@ def fingerprint(value: Any, depth: int = _DEPTH) -> Any:
 def _of_function(function: Any, attributes: Mapping[str, Any], inner: Any) -> Any:
     steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
     assigned = {step.argval for step in steps if step.opname.startswith("STORE")}
-    assigned |= {step.argval for step, then in pairwise(steps) if then.argval in _CHANGING}
+    assigned |= {step.argval for step, then in pairwise(steps) if then.argval in _MUTATING_METHODS}
     loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
     known = {name: each for name, each in function.__globals__.items() if name in loaded}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # it has no value yet
+        with contextlib.suppress(ValueError):  # the cell is still empty
             known[name] = cell.cell_contents
     known |= attributes
     return [
@@ -68,7 +68,7 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 
 def _operand(value: Any) -> str:
-    """The same in every process, unlike a code object's address or a set's order."""
+    """Text that is the same in every process, unlike a code object's address or a set's order."""
     if isinstance(value, frozenset):
         return repr(sorted(map(repr, value)))
     return "" if isinstance(value, CodeType) else repr(value)

@@ -1,4 +1,4 @@
-"""A model of Inspect's, which supplies the providers, the retries and the connection limit."""
+"""A model in the library Inspect, which supplies providers, retries and a connection limit."""
 
 import asyncio
 import functools
@@ -30,13 +30,13 @@ _ROLES: dict[str, Any] = {
 
 
 class InspectModel:
-    """It is loaded by its first call, so a run that is refused or wholly cached loads nothing."""
+    """The model is loaded on the first call, so a refused or fully cached run loads nothing."""
 
     def __init__(self, name: str, connections: int, options: dict[str, Any]) -> None:
         if "/" not in name:
             raise ValueError(f"a model's name reads provider/model, as in Inspect, got {name!r}")
         self.name, self.is_local = name, name.startswith("hf/")
-        if self.is_local:  # Inspect would sample at temperature 1, which small models cannot bear
+        if self.is_local:  # Inspect's default is temperature 1, at which small models fail
             options = {"do_sample": bool(options.get("temperature")), **options}
             if not options.get("temperature"):
                 options.pop("temperature", None)
@@ -52,10 +52,10 @@ class InspectModel:
         self._is_greedy = self.is_local and not options["do_sample"]
         self._greedy_replies: dict[str, asyncio.Task[inspect.ModelOutput]] = {}
 
-    def reply(self, conversation: Conversation, room: int) -> Reply:
+    def reply(self, conversation: Conversation, reply_length: int) -> Reply:
         with _STARTING:
             loop = _loop(os.getpid())
-        future = asyncio.run_coroutine_threadsafe(self._output(conversation, room), loop)
+        future = asyncio.run_coroutine_threadsafe(self._output(conversation, reply_length), loop)
         self._under_way.add(future)
         try:
             output = future.result()
@@ -72,29 +72,31 @@ class InspectModel:
         for future in list(self._under_way):
             future.cancel()
 
-    async def _output(self, conversation: Conversation, room: int) -> inspect.ModelOutput:
-        """Greedy decoding draws no sample, so equal conversations are computed once."""
+    async def _output(self, conversation: Conversation, reply_length: int) -> inspect.ModelOutput:
+        """Greedy decoding is deterministic, so equal conversations are computed once."""
         if not self._is_greedy:
-            return await self._generate(conversation, room)
-        if (key := repr([conversation, room])) not in self._greedy_replies:
-            self._greedy_replies[key] = asyncio.create_task(self._generate(conversation, room))
+            return await self._generate(conversation, reply_length)
+        if (key := repr([conversation, reply_length])) not in self._greedy_replies:
+            self._greedy_replies[key] = asyncio.create_task(
+                self._generate(conversation, reply_length)
+            )
         try:
             return await self._greedy_replies[key]
         except BaseException:
             self._greedy_replies.pop(key, None)
             raise
 
-    async def _generate(self, conversation: Conversation, room: int) -> inspect.ModelOutput:
+    async def _generate(self, conversation: Conversation, reply_length: int) -> inspect.ModelOutput:
         if self._model is None:
             self._model = self._load()
         config = self._config
         if self.is_local and config.max_tokens is None:  # a batch runs until its longest reply ends
-            config = config.merge({"max_tokens": 16 + room // 3})
+            config = config.merge({"max_tokens": 16 + reply_length // 3})
         messages = [_ROLES[each["role"]](content=each["content"]) for each in conversation]
         return await self._model.generate(messages, config=config)
 
     def _load(self) -> inspect.Model:
-        # Inspect's memo would ignore a change of the address or the key in the environment.
+        # A memoised model would ignore a change of the address or the key in the environment.
         model = inspect.get_model(self.name, config=self._config, memoize=False, **self._arguments)
         api: Any = model.api
         on_a_cpu = self.is_local and api.device == "cpu" and "dtype" not in self._arguments
@@ -105,7 +107,7 @@ class InspectModel:
     def _failure(self, cause: Any) -> str:
         while isinstance(cause, Exception) and hasattr(cause, "last_attempt"):  # retries ran out
             cause = cause.last_attempt.exception()
-        if type(cause) is RuntimeError and cause.__cause__:  # its own text is the whole request
+        if type(cause) is RuntimeError and cause.__cause__:  # the outer error quotes the request
             cause = cause.__cause__
         words = f"{type(cause).__name__}: {cause}" if isinstance(cause, Exception) else cause
         if key := self._model and self._model.api.api_key:
@@ -116,18 +118,18 @@ class InspectModel:
 
 @functools.cache
 def _loop(process: int) -> asyncio.AbstractEventLoop:
-    """One for each process, since Inspect's clients belong to it. A notebook keeps its own."""
+    """Inspect's clients are tied to one event loop. It has its own thread, so notebooks work."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
 
 
 def _addresses(name: str) -> list[str | None]:
-    """Two servers may give one name to different models."""
+    """The server's address, since two servers may give one name to different models."""
     services = [*name.upper().replace("-", "_").split("/")[:2], "INSPECT_EVAL_MODEL"]
     return [os.environ.get(f"{service}_BASE_URL") for service in services]
 
 
 def _versions(folder: Path) -> list[tuple[str, int]]:
-    """Weights in a folder may be trained further under the same name."""
+    """The files' modification times, since local weights may be trained further."""
     return sorted((path.name, path.stat().st_mtime_ns) for path in folder.glob("*.*"))

@@ -31,7 +31,7 @@ def is_language(team: Any) -> bool:
 
 @contextlib.contextmanager
 def already_announced() -> Iterator[None]:
-    """For an evaluation inside a larger run, whose bound has been printed."""
+    """Print no bound on calls, since that of an enclosing run has been printed."""
     token = _ANNOUNCED.set(True)
     try:
         yield
@@ -50,15 +50,15 @@ def in_words(usage: Mapping[str, int]) -> str:
 
 
 class Meter:
-    """Teams play through `watch`, once `allow` has accepted all that they will play."""
+    """Counts a run's model calls. Call `allow` first, and then play the teams from `watch`."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.agents: list[LanguageAgent] = []
         self.episodes: list[Episode] = []
 
-    def allow(self, plays: Iterable[tuple[Team, int]], max_calls: int | None = None) -> int:
-        """Print and return the most calls of these teams in this many episodes each, or refuse."""
+    def allow(self, plays: Iterable[tuple[Team, int]], max_calls: int | None = None) -> None:
+        """Print the most calls that these (team, episodes) can make, or refuse too many."""
         if max_calls is not None:
             max_calls = checks.whole("max_calls", max_calls, 1)
         turns = [Dialogue(self.config, seat).most_turns for seat in range(self.config.n_agents)]
@@ -72,12 +72,11 @@ class Meter:
             team.check_calls(calls, max_calls)
         if not _ANNOUNCED.get():
             print(f"This run makes at most {calls:,} model calls.", file=sys.stderr)
-        return calls
 
     def watch(
         self, team: Team, label: str | None = None, state: Callable[[], Array] | None = None
     ) -> "WatchedTeam":
-        """With the batch's `state`, it is the control that is told the hidden facts."""
+        """The team, with its calls counted. With `state` it plays the `informed` control."""
         return WatchedTeam(self, team, label, state)
 
     def usage(self) -> dict[str, int]:
@@ -101,7 +100,7 @@ class Meter:
 
 
 class WatchedTeam:
-    """A model's episodes have separate conversations, so all conditions may share one batch."""
+    """A team whose calls are counted. Conversations are separate, so models are stateless."""
 
     def __init__(
         self, meter: Meter, team: Team, label: str | None, state: Callable[[], Array] | None
@@ -121,7 +120,7 @@ class WatchedTeam:
         return agent
 
     def note_batch(self, numbers: Iterable[int], success: Array | None, returns: Array) -> None:
-        """Tie the conversations of the latest agents to these episodes and their outcomes."""
+        """Record the latest agents' conversations, with these episodes' numbers and outcomes."""
         episodes = [
             Episode(
                 int(n), self._label, None if success is None else bool(success[row]), float(r), []

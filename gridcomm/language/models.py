@@ -1,4 +1,4 @@
-"""A model behind one call, and its replies on disk."""
+"""The interface of a model, and the cache of its replies."""
 
 import contextlib
 import hashlib
@@ -26,8 +26,8 @@ class Model(Protocol):
     identity: Any
     """JSON data that differs whenever the replies would. Only its hash is stored."""
 
-    def reply(self, conversation: Conversation, room: int) -> Reply:
-        """`room` is about the characters that a full reply needs. A failure is a ProviderError."""
+    def reply(self, conversation: Conversation, reply_length: int) -> Reply:
+        """`reply_length` is the expected characters. A failure is a ProviderError."""
 
     def interrupt(self) -> None:
         """Give up the calls that are under way, if that is possible."""
@@ -37,7 +37,7 @@ class FunctionModel:
     def __init__(self, function: Callable[[Conversation], str], name: str | None) -> None:
         self.function, self.identity = function, name or fingerprint(function)
 
-    def reply(self, conversation: Conversation, room: int) -> Reply:
+    def reply(self, conversation: Conversation, reply_length: int) -> Reply:
         try:
             text = self.function([dict(message) for message in conversation])
         except Exception as error:
@@ -51,19 +51,19 @@ class FunctionModel:
 
 
 def cached_reply(
-    model: Model, conversation: Conversation, room: int, draw: str, cache: Path | None
+    model: Model, conversation: Conversation, reply_length: int, draw: str, cache: Path | None
 ) -> Reply:
-    """`draw` names one seat's episode, so that no two episodes share a sample."""
+    """`draw` identifies one seat's episode, so that no two episodes share a sample."""
     if cache is None:
-        return model.reply(conversation, room)
-    content = json.dumps([model.identity, conversation, room, draw], sort_keys=True)
+        return model.reply(conversation, reply_length)
+    content = json.dumps([model.identity, conversation, reply_length, draw], sort_keys=True)
     key = hashlib.sha256(content.encode()).hexdigest()
     path = cache / key[:2] / f"{key[2:]}.json"
-    with contextlib.suppress(ValueError):  # a reply that is missing or damaged is asked for
+    with contextlib.suppress(ValueError):  # a missing or damaged entry is asked for again
         match files.read_json(path):
             case {"text": str(text), "cut_short": bool(cut_short)}:
                 return Reply(text, 0, cut_short, cached=True)
-    reply = model.reply(conversation, room)
+    reply = model.reply(conversation, reply_length)
     path.parent.mkdir(parents=True, exist_ok=True)
     files.write_json(path, {"text": reply.text, "cut_short": reply.cut_short})
     return reply

@@ -1,4 +1,4 @@
-"""Finding the answer in a model's reply, however it is dressed."""
+"""Parsing a model's reply, in whatever format it comes."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def fields(reply: str) -> dict[str, str]:
     if found := _json_fields(reply):
         return found
     labels = [(_key(*label.groups()), label) for label in _LABEL.finditer(reply)]
-    # A label inside a line is part of a message, if the same one starts a line.
+    # If a label starts some line, the same label within a line is part of a message.
     leading = {key for key, label in labels if _starts_a_line(label)}
     labels = [(key, label) for key, label in labels if key not in leading or _starts_a_line(label)]
     ends = [*(label.start() for _, label in labels), len(reply)]
@@ -53,7 +53,7 @@ def mentions(text: str, names: Sequence[str]) -> list[int]:
 
 
 def choice(text: str, names: Sequence[str]) -> int | None:
-    """The one name that `text` chooses, or its index if that is all there is."""
+    """The index of the one name that `text` chooses. The text may also be just that index."""
     first_clause = re.split(r"[\n.,;:(]| because | since ", text.strip(), maxsplit=1)[0]
     named, named_first = set(mentions(text, names)), set(mentions(first_clause, names))
     if len(named) == 1:

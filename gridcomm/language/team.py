@@ -50,7 +50,7 @@ def language_team(
             function that rewrites the whole conversation before each call.
         connections: The most calls at once. A function is called from this many threads.
         max_calls: Play that could take more calls than this is refused.
-        name: What the cache knows a function by. By default its code and the constants it uses.
+        name: Identifies a function in the cache. By default its code and constants do.
         **options: For Inspect: fields of its `GenerateConfig`, such as `temperature`, and arguments
             of its `get_model`, such as `base_url`.
     """
@@ -61,7 +61,7 @@ def language_team(
     if options and not any(isinstance(each, str) for each in given):
         raise ValueError(f"{next(iter(options))} is an option for Inspect, not for a function")
     if cache is None:
-        name = "uncached"  # so that a function is not looked into for nothing
+        name = "uncached"  # no fingerprint is needed
     models: list[Model] = []
     for seat, each in enumerate(given):  # seats with one model share its weights
         first = given.index(each)
@@ -110,7 +110,7 @@ class LanguageTeam:
     connections: int
     max_calls: int
     unmetered_calls: int = 0
-    """The calls made outside `evaluate` and its kin, which check the limit before they start."""
+    """The calls made without a `Meter`, which would have checked the limit in advance."""
 
     def __call__(self, spec: Spec, seat: int, rng: np.random.Generator) -> "LanguageAgent":
         if len(self.models) not in (1, n := spec.config.n_agents):
@@ -161,7 +161,7 @@ class LanguageAgent:
         self._state: Callable[[], Array] | None = None
 
     def inform(self, state: Callable[[], Array]) -> None:
-        """Play the control: see the batch's `state()`, and neither talk nor listen."""
+        """Play the `informed` control, which sees `state()` and neither talks nor listens."""
         self._state, self.dialogue = state, Dialogue(self.config, self.seat, mute=True)
 
     def act(self, obs: Array, first: Array) -> Any:
@@ -210,7 +210,7 @@ class LanguageAgent:
             pool.shutdown(wait=False, cancel_futures=True)
             self.model.interrupt()
             raise
-        finally:  # after an error, the calls under way are paid for, so they may finish
+        finally:  # calls under way are already paid for, so they finish even after an error
             pool.shutdown(cancel_futures=True)
         return [future.result() for future in futures]
 
@@ -239,7 +239,9 @@ class LanguageAgent:
         ]
         if callable(self.team.prompt):
             sent = self.team.prompt([dict(message) for message in sent])
-        reply = cached_reply(self.model, sent, self.dialogue.room, occupant.draw, self.team.cache)
+        reply = cached_reply(
+            self.model, sent, self.dialogue.reply_length, occupant.draw, self.team.cache
+        )
         occupant.usage.update({"cached" if reply.cached else "calls": 1, "tokens": reply.tokens})
         # Some providers refuse a conversation with an empty message in it.
         said = {"role": "assistant", "content": reply.text.strip() or "..."}

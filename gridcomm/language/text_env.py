@@ -29,7 +29,7 @@ def text_env(task: str | Config, *, render_mode: str | None = None, **options: A
 
 
 class AnyText(spaces.Text):
-    """It holds any characters, and samples up to 80 printable ones."""
+    """A space that contains any characters, and samples up to 80 printable ones."""
 
     def __init__(self, max_length: int) -> None:
         super().__init__(max_length, min_length=0, charset=string.printable)

@@ -9,14 +9,9 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from gridcomm.common import files
+from gridcomm.common import manifest
 from gridcomm.language.models import Conversation
 from gridcomm.language.team import Exchange
-
-_STARTS = {
-    ".html": b"<!doctype html>\n<!-- gridcomm transcript -->",
-    ".jsonl": b'{"format": 1, "condition": ',
-}
 
 
 class Episode(NamedTuple):
@@ -29,7 +24,7 @@ class Episode(NamedTuple):
 
 @dataclass(frozen=True)
 class Transcript:
-    """What a language team read and wrote. A model's text stays text in both formats."""
+    """What a language team read and wrote. A model's text is escaped in both formats."""
 
     title: str
     summary: str
@@ -37,16 +32,14 @@ class Transcript:
 
     @staticmethod
     def check(path: str | os.PathLike[str]) -> None:
-        """Refuse a path that cannot be written, or that holds anything but a transcript."""
+        """Refuse a path that cannot be written, or that holds a file of the user's."""
         path = Path(path)
-        if path.suffix.lower() not in _STARTS:
+        if path.suffix.lower() not in (".html", ".jsonl"):
             raise ValueError(f"a transcript's name ends in .html or .jsonl, got {path}")
-        files.check_writable(path.parent)
-        if os.path.lexists(path) and not is_transcript(path):
-            raise ValueError(f"{path} exists and is not a transcript: choose another name")
+        manifest.check(path.parent, [path.name])
 
     def episodes(self) -> Iterator[dict[str, Any]]:
-        """JSON data. A call's `prompt` holds what was sent beyond the conversation so far."""
+        """Each episode as JSON data. A call's `prompt` has only the messages that are new."""
         for condition, episodes in self.groups.items():
             for episode in episodes:
                 yield {
@@ -68,27 +61,20 @@ class Transcript:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .html page, or .jsonl with a line for each episode."""
-        self.check(path)
-        if Path(path).suffix.lower() == ".html":
+        self.check(path := Path(path))
+        if path.suffix.lower() == ".html":
             content = self.to_html()
         else:
             content = "".join(f"{json.dumps(episode)}\n" for episode in self.episodes())
-        files.write_all({Path(path): content.encode(errors="replace")})
-
-
-def is_transcript(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(64).replace(b"\r\n", b"\n").startswith(_STARTS[path.suffix.lower()])
+        manifest.write(path.parent, {path.name: content.encode(errors="replace")})
 
 
 def _calls(exchanges: Sequence[Exchange]) -> list[dict[str, Any]]:
     calls = []
     before: Conversation = []
     for sent, reply, action in exchanges:
-        goes_on = before and sent[: len(before)] == before
-        prompt = sent[len(before) + 1 :] if goes_on else sent
+        continues = before and sent[: len(before)] == before
+        prompt = sent[len(before) + 1 :] if continues else sent
         calls.append({"prompt": prompt, "reply": reply.text, "action": action})
         before = sent
     return calls

@@ -16,7 +16,7 @@ Frame: TypeAlias = Mapping[str, Array]
 
 
 class TextView:
-    """A task's `text` hook is a subclass. This one lets the names of columns and moves stand in.
+    """A task's `text` hook is a subclass. This default uses the names of columns and moves.
 
     A view is given its seat's own frames and never the world, so a prompt cannot leak. Only the
     informed control calls `reveal`.
@@ -99,7 +99,7 @@ def listed(items: Iterable[str], conjunction: str = "and") -> str:
 
 
 def point(values: Iterable[float]) -> str:
-    """Such as (3, -0.25)."""
+    """Coordinates as text, such as (3, -0.25)."""
     return f"({', '.join(_number(value) for value in values)})"
 
 

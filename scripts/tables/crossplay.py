@@ -2,7 +2,7 @@
 
 from gridcomm.baselines import load_recipe
 from gridcomm.common import files
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from scripts.tables._markdown import table
 from scripts.tables.baselines import AIDS, RESULTS, aid_columns
 
@@ -11,7 +11,7 @@ def self_and_cross():
     rows = []
     for name, found in files.read_json(RESULTS / "crossplay.json").items():
         parts = [found[part]["success"] for part in ("self_play", "cross_play")]
-        scores = [str(Estimate(part["mean"], *part["ci"], share=True)) for part in parts]
+        scores = [str(IntervalEstimate(part["mean"], *part["ci"], share=True)) for part in parts]
         rows.append(
             [f"`{name}`", *scores, *aid_columns({"aids": load_recipe(name).aids_by_kind()})]
         )
@@ -27,8 +27,9 @@ def partner():
 
 def newcomers():
     scores = files.read_json(RESULTS / "partner.json")["newcomers"]
+    mean = IntervalEstimate.over_seeds(scores, share=True)
     return (
-        f"With `shaping`, it reaches {Estimate.over_seeds(scores, share=True)} success beside that "
+        f"With `shaping`, it reaches {mean} success beside that "
         "team, with its 95% interval. Seeds 0, 1 and 2 score "
         f"{', '.join(f'{x:.1%}' for x in scores)}."
     )

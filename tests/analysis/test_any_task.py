@@ -16,7 +16,7 @@ from gridcomm.evaluation.play import EVALUATION_DOMAIN, play, seat_rngs
 from gridcomm.rendering import Renderer, Scene
 from gridcomm.teams import find_team
 from gridcomm.worlds.base import Column, Moves, Rules
-from tests.analysis.test_recording import header, rewritten
+from tests.analysis.recording.test_recording import header, rewritten
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GUESSER, VISITOR = 2, 3

@@ -10,8 +10,8 @@ import gridcomm
 from gridcomm import Channel
 from gridcomm.cli import main
 from tests.analysis import planted
-from tests.analysis.test_attribution import linear, team_with
-from tests.analysis.test_recording import SAMPLE
+from tests.analysis.attribution.test_attribution import linear, team_with
+from tests.analysis.recording.test_recording import SAMPLE
 
 MARKUP = '</title></script><img src=x onerror="document.title=1">{{ 7*7 }}'
 ATTRIBUTABLE = {"episodes": 40, "max_steps": 6, "size": 6, "channel": Channel(2, 2)}

@@ -15,8 +15,8 @@ from gridcomm.analysis.explanation import OPTIONAL_STEPS
 from gridcomm.cli import main
 from gridcomm.teams.protocol import TeamError
 from tests.analysis import planted
+from tests.analysis.recording.test_recording import SAMPLE
 from tests.analysis.test_explain import run
-from tests.analysis.test_recording import SAMPLE
 
 OUTPUTS = ["report.html", "summary.json", "recording.npz"]
 QUICK = {"episodes": 20, "size": 3, "max_steps": 2}

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gridcomm.analysis import measures
-from gridcomm.analysis.protocol.permutation import EpisodeShuffle, Estimate, family_p
 
 H_QUARTER = 2 - 0.75 * math.log2(3)  # the entropy of (1/4, 3/4)
 GRID = [(0, 0), (0, 1), (1, 0), (1, 1)]
@@ -45,27 +44,6 @@ def test_information_is_the_g_statistic(samples):
     g = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
     bits = g / (2 * len(samples) * math.log(2))
     assert measures.mutual_information(first, second) == pytest.approx(bits, abs=1e-9)
-
-
-@given(pairs)
-def test_the_kernel_agrees_with_the_plain_function(samples):
-    messages, facts = np.transpose(samples)
-    messages, facts = messages - 1, facts - 1  # some become ABSENT
-    shuffle = EpisodeShuffle(np.ones(len(samples), int), permutations=3)
-    bits = shuffle.information(messages[None], facts[None])[:, 0, 0]
-    for draw in range(4):
-        said, known = messages[shuffle.partners(draw)], facts[shuffle.rows]
-        sent = (said >= 0) & (known >= 0)
-        plain = measures.mutual_information(said[sent], known[sent]) if sent.any() else 0
-        assert bits[draw] == pytest.approx(plain, abs=1e-9)
-
-
-@given(pairs)
-def test_a_permutation_within_strata_keeps_what_messages_say_of_them(samples):
-    messages, strata = np.transpose(samples)
-    shuffle = EpisodeShuffle(np.ones(len(samples), int), permutations=3)
-    bits = shuffle.information(messages[None], strata[None], strata=strata)[:, 0, 0]
-    assert bits == pytest.approx([measures.mutual_information(messages, strata)] * 4, abs=1e-9)
 
 
 def test_unknown_samples_are_left_out():
@@ -125,24 +103,3 @@ def test_bad_arguments_are_named():
         measures.entropy([])
     with pytest.raises(ValueError, match="probabilities"):
         measures.causal_influence([[1, 1], [0, 1]])
-
-
-@given(st.lists(st.integers(1, 90), min_size=2, max_size=60))
-def test_a_permutation_moves_whole_episodes_and_keeps_the_step(lengths):
-    episode = np.repeat(np.arange(len(lengths)), lengths)
-    step = np.concatenate([np.arange(length) for length in lengths])
-    shuffle = EpisodeShuffle(np.array(lengths), permutations=2)
-    np.testing.assert_array_equal(shuffle.partners(0), shuffle.rows)
-    partners = shuffle.partners(1)
-    np.testing.assert_array_equal(np.sort(partners), np.sort(shuffle.rows))
-    np.testing.assert_array_equal(step[partners], step[shuffle.rows])
-    assert len(set(zip(episode[shuffle.rows], episode[partners], strict=True))) == len(lengths)
-
-
-def test_estimate_and_family():
-    assert Estimate.of(np.array([3.0, 1, 1, 4])) == pytest.approx((3, 2, 4, 0.5))
-    draws = np.random.default_rng(0).normal(size=(200, 50))
-    draws[0, :2] = 10, 2.5
-    p = family_p(draws, episodes=100)
-    assert p[0] == 1 / 200
-    assert Estimate.of(draws[:, 1]).p < 0.03 < 0.2 < p[1]

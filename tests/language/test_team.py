@@ -204,8 +204,13 @@ def test_a_transcript_ties_each_conversation_to_its_condition_and_outcome(tmp_pa
         assert heard == each["success"]
         assert heard == (each["condition"] == "normal") or each["condition"] == "shuffled"
     (tmp_path / "mine.html").write_text("<!doctype html>")
-    with pytest.raises(ValueError, match="is not a transcript"):
+    with pytest.raises(ValueError, match="not written by gridcomm"):
         report.transcript.save(tmp_path / "mine.html")
+    report.transcript.save(tmp_path / "t.jsonl")
+    with (tmp_path / "t.jsonl").open("a") as file:
+        file.write('{"my": "note"}\n')
+    with pytest.raises(ValueError, match="was edited"):
+        report.transcript.save(tmp_path / "t.jsonl")
 
 
 team = language_team(follower)

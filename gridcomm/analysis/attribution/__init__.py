@@ -1,1 +1,1 @@
-"""Which inputs a policy's moves rest on, by Integrated Gradients."""
+"""Attributing a policy's moves to its inputs, by Integrated Gradients."""

@@ -1,4 +1,4 @@
-"""Integrated Gradients: which inputs a policy's moves rest on."""
+"""Attributing a team's moves on recorded episodes to its inputs."""
 
 import dataclasses
 import inspect
@@ -18,13 +18,13 @@ from gridcomm.teams import Agent, Spec, TeamLike, find_team
 from gridcomm.worlds.base import MASK, Moves
 
 if TYPE_CHECKING:
-    from gridcomm.analysis.attribution.gradients import Gradients
+    from gridcomm.analysis.attribution.gradients import PathIntegrals
 
 BASELINES = ("neutral", "data", "zero")
 ATTRIBUTED_EPISODES = 30
 
 _MOST_ERROR = 0.05
-_MOST_VISITS = 10
+_STEPS_USED = 10
 _MOST_VALUES = 64
 
 
@@ -35,9 +35,9 @@ class Attribution:
     Attributes:
         values: (inputs, moves): the mean absolute attribution. A signed mean would cancel.
         is_message: (inputs,) bool: the inputs that come through the channel.
-        completeness_error: By how much the attributions miss f(x) − f(baseline), as a share of it.
-            It is at most 5%: beyond that, `attribute` gives no result.
-        baseline_error: How far, on average, an output at the baseline is from their mean.
+        completeness_error: The gap between the attributions' sum and f(x) − f(baseline), as a
+            share of the latter. Above 5%, `attribute` gives no result.
+        baseline_error: The mean distance of the outputs at the baseline from being all equal.
     """
 
     agent: str
@@ -80,14 +80,14 @@ def attribute(
 ) -> list[Attribution]:
     """Attribute each agent's move probabilities, or forces, to what it observes.
 
-    An Agent takes part by having `policy(obs)`: a differentiable torch function from observations
-    (rows, D) to (rows, moves). One with a memory uses what its next `act` would, for rows that
-    are several copies of its batch, one after another. One that sorts or selects its inputs can
-    add `policy_around(obs)`, which returns `policy` with those choices held as they are at `obs`.
+    An agent needs `policy(obs)`: a differentiable torch function from observations (rows, D) to
+    (rows, moves). The rows are several copies of the agent's batch, one after another, and a
+    recurrent agent uses the memory that its next `act` would. An agent that sorts or selects its
+    inputs can add `policy_around(obs)`, which returns `policy` with those choices fixed at `obs`.
 
     A flag or action mask that the policy reads as a boolean is held fixed, and gets no attribution.
     A move of several whole numbers has a probability for each value of each, up to 64 in all.
-    Forces are neutral when they are equal at any level.
+    Forces are neutral when they are all equal, whatever their size.
 
     Args:
         team: The team that played `recording`.
@@ -105,13 +105,13 @@ def attribute(
     players = find_team(team)
     chosen = np.arange(min(checks.whole("episodes", episodes, 1), recording.episodes))
     usable, seats = _usable(recording, chosen), recording.seats(seats)
-    watched: list[_Watched] = []
+    watched: list[_AttributedAgent] = []
 
     def watch(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
         agent = players(spec, seat, rng)
         if seat not in seats or not _has_policy(agent) or not usable[:, seat].any():
             return agent
-        watched.append(_Watched(agent, recording, seat, chosen, baseline))
+        watched.append(_AttributedAgent(agent, recording, seat, chosen, baseline))
         return watched[-1]
 
     lengths = np.outer(recording.lengths[chosen], Playback(players, recording).seats(seats))
@@ -122,7 +122,7 @@ def attribute(
 
 
 def _usable(recording: Recording, episodes: Array) -> Array:
-    """(rows, n_agents): the first `episodes`' moves, less a late arrival's first."""
+    """(rows, n_agents) bool: the moves of these episodes, except each late arrival's first."""
     usable = recording.moved
     if recording.first is not None:  # `policy` cannot be told that an occupant is new
         usable = usable & ~(recording.first & (recording.step > 0)[:, None])
@@ -130,7 +130,7 @@ def _usable(recording: Recording, episodes: Array) -> Array:
 
 
 def _outputs(moves: Moves) -> list[str]:
-    """A move of several whole numbers has a probability for each value of each."""
+    """The names of a policy's outputs. A move of whole numbers has one for each value."""
     if not (moves.whole and moves.bounds):
         return list(moves.names)
     spans = (range(int(low), int(high) + 1) for low, high in moves.bounds)
@@ -138,7 +138,7 @@ def _outputs(moves: Moves) -> list[str]:
 
 
 def _has_policy(agent: Agent) -> bool:
-    """Whether it has a `policy` that takes one argument. Agents use that name for other things."""
+    """Whether it has a `policy` that takes one argument. The name may mean something else."""
     policy: Any = getattr(agent, "policy", None)
     try:
         inspect.signature(getattr(policy, "forward", policy)).bind("obs")
@@ -149,8 +149,8 @@ def _has_policy(agent: Agent) -> bool:
     return True
 
 
-class _Watched:
-    """An Agent whose policy is attributed just before it acts, while its memory is right."""
+class _AttributedAgent:
+    """Wraps an agent, and attributes its policy just before it acts, with that step's memory."""
 
     def __init__(
         self, agent: Any, recording: Recording, seat: int, episodes: Array, baseline: str
@@ -163,15 +163,17 @@ class _Watched:
         self.layout = recording.layouts[seat]
         self.outputs = _outputs(self.layout.moves)
         observed = self.layout.crop(recording.observations[recording.active[:, seat], seat])
-        centre = observed.mean(axis=0, dtype=np.float64) * (baseline != "zero")
+        centre = observed.mean(axis=0, dtype=np.float64)
+        if baseline == "zero":
+            centre[:] = 0
         self.centre = self.start = np.tile(centre.astype(np.float32), (len(episodes), 1))
         self.scale = observed[: 100 * len(episodes)].std(axis=0)
         rows = np.flatnonzero(_usable(recording, episodes)[:, seat])
         steps = recording.step[rows]
         self.moved = np.zeros((recording.lengths.max(), len(episodes)), np.bool_)
         self.moved[steps, recording.episode[rows]] = True
-        spread = np.linspace(0, 1, _MOST_VISITS, endpoint=False) + 0.5 / _MOST_VISITS
-        self.visits = set(np.quantile(steps, spread, method="lower").tolist())
+        spread = np.linspace(0, 1, _STEPS_USED, endpoint=False) + 0.5 / _STEPS_USED
+        self.steps_used = set(np.quantile(steps, spread, method="lower").tolist())
         self.step = 0
         self.refusal: NotApplicableError | None = None
         if self.layout.moves.whole and len(self.outputs) > _MOST_VALUES:
@@ -180,10 +182,10 @@ class _Watched:
         self.found: list[tuple[Array, ...]] = []
 
     def act(self, obs: Array, first: Array) -> Any:
-        if self.step in self.visits and not self.refusal:
+        if self.step in self.steps_used and not self.refusal:
             try:
                 self.found.append(self._attribute(obs, self.moved[self.step]))
-            except NotApplicableError as error:  # raised from here, it would read as a crash
+            except NotApplicableError as error:  # inside `act` it would look like a crash
                 self.refusal = error
         self.step += 1
         return self.agent.act(obs, first)
@@ -194,22 +196,22 @@ class _Watched:
         named = self.layout.observation
         flags = [named[name] for name in named if name == MASK or name.startswith("received_")]
         policy = gradients.holding_flags(policy, obs, flags)
-        # Only a memory or another order of the inputs can make the last baseline less neutral.
+        # The previous step's baseline is still neutral unless its outputs have changed.
         if self.baseline == "neutral" and not np.array_equal(
             gradients.outputs_at(policy, self.start), self.at_start
         ):
-            # A memory moves it a little. Under another order, the last one is no guide.
+            # Memory moves it only a little, but reordered inputs need a fresh search.
             origin = self.centre if hasattr(self.agent, "policy_around") else self.start
             self.start = gradients.neutral_baseline(policy, origin, self.scale, running)
             self.at_start = gradients.outputs_at(policy, self.start)
         starts = np.where(running[:, None], self.start, obs)
         return tuple(part[running] for part in gradients.integrated_gradients(policy, obs, starts))
 
-    def _converged(self) -> "Gradients":
+    def _converged(self) -> "PathIntegrals":
         subject = f"agent_{self.seat}'s policy"
         if self.refusal:
             raise NotApplicableError(f"{subject} {self.refusal}") from self.refusal
-        found = self.gradients.Gradients(*map(np.concatenate, zip(*self.found, strict=True)))
+        found = self.gradients.PathIntegrals(*map(np.concatenate, zip(*self.found, strict=True)))
         error, path = found.piecewise_error, f"the path from the {self.baseline} baseline"
         if not np.isfinite(error):
             raise NotApplicableError(f"{subject} has non-finite outputs or gradients on {path}")

@@ -1,6 +1,5 @@
-"""The torch half of attribution. A policy maps (rows, D) to (rows, M), each row by itself."""
+"""Integrated Gradients in torch. A policy maps (rows, D) to (rows, M), each row separately."""
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +13,7 @@ Policy: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(25)
 _CUTS = 4
-# After each round, the error at which to stop. A path across many categories has as many kinks.
+# The error at which each round of refinement may stop. A path with many kinks converges slowly.
 _COMPLETE_ENOUGH = [0.03] * 15 + [0.045] * 16 + [np.inf]
 _ROUNDING = 1e-4
 
@@ -26,7 +25,7 @@ _LEAST_OUTPUT = 1e-30
 _DAMPING = 1e-8
 
 
-class Gradients(NamedTuple):
+class PathIntegrals(NamedTuple):
     attributions: Array
     """(rows, D, M), signed."""
     outputs: Array
@@ -50,10 +49,10 @@ class Gradients(NamedTuple):
 
 
 def policy_of(agent: Any, obs: Array, outputs: int) -> Policy:
-    """The agent's policy around `obs`, ready for autograd. What it detaches has a zero gradient.
+    """The agent's policy around `obs`, checked and ready for autograd.
 
-    A NotApplicableError ends the sentence "The policy …". A policy that fails on the observations
-    themselves has a bug, and its own error is raised.
+    The message of a NotApplicableError completes the sentence "The policy …". If the policy fails
+    on the observations themselves it has a bug, so its own error is raised.
     """
     seen = torch.tensor(obs, dtype=torch.float32)
     policy: Policy = agent.policy
@@ -74,7 +73,7 @@ def policy_of(agent: Any, obs: Array, outputs: int) -> Policy:
 
     def traced(points: torch.Tensor) -> torch.Tensor:
         try:
-            # The copy lets a policy scale its input in place.
+            # The copy allows in-place changes, and adding 0 gives a detached output a gradient.
             return policy(points.clone()).to(points) + 0 * points[:, :1]
         except (RuntimeError, IndexError, ValueError) as error:
             raise NotApplicableError(
@@ -92,7 +91,7 @@ def policy_of(agent: Any, obs: Array, outputs: int) -> Policy:
 
 
 def holding_flags(policy: Policy, obs: Array, groups: Iterable[slice]) -> Policy:
-    """`policy`, with each group of flags that it reads as booleans held as it is at `obs`.
+    """`policy`, with each group of flags that it reads as booleans fixed at its value in `obs`.
 
     Such a flag has no gradient, and would make the outputs jump where a path crosses it.
     """
@@ -109,18 +108,20 @@ def holding_flags(policy: Policy, obs: Array, groups: Iterable[slice]) -> Policy
     )
 
 
-def integrated_gradients(policy: Policy, inputs: Array, baselines: Array) -> Gradients:
+def integrated_gradients(policy: Policy, inputs: Array, baselines: Array) -> PathIntegrals:
     """Attribute every output of `policy`, along the straight path from `baselines` to `inputs`.
 
-    The quadrature is adaptive: each round cuts up the piece of each row's path on which the
-    gradients miss the most. A steep slope is resolved in a few rounds, and a jump never is.
+    The quadrature is adaptive: each round subdivides the piece of each row's path that has the
+    largest error. A steep slope converges in a few rounds, and a discontinuity never does.
     """
     ends = np.stack(np.broadcast_arrays(baselines, inputs)).astype(np.float32)
     at_baseline, outputs = (outputs_at(policy, end) for end in ends)
     rows, fractions = np.arange(len(inputs)), np.linspace(0, 1, _CUTS + 1)[:, None, None]
     pieces = _integrate(policy, ends[0] + fractions * (ends[1] - ends[0]))
     for enough in _COMPLETE_ENOUGH:
-        found = Gradients(pieces.attributions.sum(0), outputs, at_baseline, pieces.missed.sum(0))
+        found = PathIntegrals(
+            pieces.attributions.sum(0), outputs, at_baseline, pieces.missed.sum(0)
+        )
         if not found.piecewise_error > enough:
             break
         worst = pieces.missed.argmax(axis=0), rows
@@ -132,7 +133,7 @@ def integrated_gradients(policy: Policy, inputs: Array, baselines: Array) -> Gra
 
 
 class _Pieces(NamedTuple):
-    """Stretches of the paths. Every field leads with (pieces, rows)."""
+    """Pieces of the paths. The first two axes of every field are (pieces, rows)."""
 
     starts: Array
     ends: Array
@@ -151,10 +152,7 @@ def _integrate(policy: Policy, knots: Array) -> _Pieces:
     path = start + np.multiply.outer((_NODES.astype(np.float32) + 1) / 2, span)
     points = torch.from_numpy(path).flatten(0, 2).requires_grad_()
     weights = torch.tensor(_WEIGHTS / 2, dtype=torch.float32)
-    outputs = policy(points)
-    are_probabilities = (outputs.sum(1) - 1).abs().max() < _ROUNDING * outputs.std(0).max()
-    slopes = _slopes(outputs, points, fixed_sum=bool(are_probabilities))
-    means = [weights @ slope.reshape(len(path), -1) for slope in slopes]
+    means = [weights @ slope.reshape(len(path), -1) for slope in _slopes(policy(points), points)]
     attributions = torch.stack(means, dim=-1).numpy().reshape(*span.shape, -1)
     with np.errstate(invalid="ignore"):  # infinite outputs give NaN, which the caller reports
         attributions *= span[..., None]
@@ -162,14 +160,9 @@ def _integrate(policy: Policy, knots: Array) -> _Pieces:
     return _Pieces(knots[:-1], knots[1:], attributions, missed)
 
 
-def _slopes(outputs: torch.Tensor, points: torch.Tensor, fixed_sum: bool) -> list[torch.Tensor]:
-    """The gradient of each output. Where their sum is fixed, the last follows from the others."""
-    fixed_sum &= outputs.shape[1] > 1
-    slopes = [
-        torch.autograd.grad(output.sum(), points, retain_graph=True)[0]
-        for output in (outputs.T[:-1] if fixed_sum else outputs.T)
-    ]
-    return [*slopes, -functools.reduce(torch.add, slopes)] if fixed_sum else slopes
+def _slopes(outputs: torch.Tensor, points: torch.Tensor) -> list[torch.Tensor]:
+    """The gradient of each output."""
+    return [torch.autograd.grad(each.sum(), points, retain_graph=True)[0] for each in outputs.T]
 
 
 def outputs_at(policy: Policy, inputs: Array) -> Array:
@@ -182,10 +175,9 @@ def neutral_baseline(
 ) -> Array:
     """Inputs (rows, D) at which the policy's outputs are all equal, or the closest found.
 
-    Many inputs are neutral. The search sets out at once from `start`, from zeros and from points
-    around those two, and keeps the first to arrive. It takes the shortest steps in units of
-    `scale` (D,), so an input that never varies stays put, and is credited with nothing. It ends
-    when the `needed` rows have arrived.
+    Many inputs are neutral. Searches start from `start`, from zeros and from points around both,
+    and the first to converge is kept. Steps are measured in units of `scale` (D,), so a constant
+    input does not move and gets no attribution. It stops when the `needed` rows have converged.
     """
     best, unit = torch.tensor(start, dtype=torch.float32), torch.tensor(scale, dtype=torch.float32)
     jitter = torch.randn(_JITTERS, 1, 1, len(unit), generator=torch.Generator().manual_seed(0))
@@ -193,7 +185,7 @@ def neutral_baseline(
     origins = torch.stack([best, best * (unit == 0)]) + 0.3 * jitter * unit
     rows, least = torch.arange(len(best)), torch.full((len(best),), torch.inf)
     for points, outputs in _newton_path(policy, origins.flatten(end_dim=-2), unit):
-        misses = _uneven(outputs).abs().amax(dim=1).nan_to_num(torch.inf).view(-1, len(best))
+        misses = _centred(outputs).abs().amax(dim=1).nan_to_num(torch.inf).view(-1, len(best))
         miss, origin = misses.clamp(min=_NEUTRAL_ENOUGH).min(dim=0)
         best = torch.where((miss < least)[:, None], points[origin * len(best) + rows], best)
         least = torch.minimum(miss, least)
@@ -202,12 +194,12 @@ def neutral_baseline(
     return best.numpy()
 
 
-def _uneven(outputs: torch.Tensor) -> torch.Tensor:
+def _centred(outputs: torch.Tensor) -> torch.Tensor:
     return outputs - outputs.mean(dim=1, keepdim=True)
 
 
 def _least_squares(matrices: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """The shortest solution of each system. Slight damping spares `pinv` its slow SVD."""
+    """The minimum-norm solution of each system. Slight damping avoids the slow SVD of `pinv`."""
     gram = matrices @ matrices.mT
     diagonal = gram.diagonal(dim1=1, dim2=2)
     diagonal += _DAMPING * diagonal.sum(1, keepdim=True) + _LEAST_OUTPUT
@@ -217,15 +209,15 @@ def _least_squares(matrices: torch.Tensor, targets: torch.Tensor) -> torch.Tenso
 def _newton_path(
     policy: Policy, point: torch.Tensor, unit: torch.Tensor
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    """Gauss–Newton's points and their outputs. It takes every step, to get over ReLUs' kinks."""
+    """Gauss–Newton's iterates and their outputs. No step is rejected, so it can cross kinks."""
     for reach in torch.linspace(_LONGEST_STEP, 0.1, _SEARCH_STEPS):
         probe = point.clone().requires_grad_()
         outputs = policy(probe)
         yield point, outputs.detach()
-        # A saturated softmax or sigmoid is flat, and its logarithm is not.
-        miss = _uneven(outputs.clamp(min=_LEAST_OUTPUT).log() if outputs.min() >= 0 else outputs)
-        jacobian = (
-            torch.stack(_slopes(miss, probe, fixed_sum=True), dim=1).nan_to_num(0, 0, 0) * unit
-        )
+        # A saturated softmax or sigmoid has no gradient, but its logarithm does.
+        miss = _centred(outputs.clamp(min=_LEAST_OUTPUT).log() if outputs.min() >= 0 else outputs)
+        slopes = _slopes(miss[:, :-1], probe)
+        slopes.append(-sum(slopes, torch.zeros_like(point)))  # centred outputs add up to 0
+        jacobian = torch.stack(slopes, dim=1).nan_to_num(0, 0, 0) * unit
         step = -_least_squares(jacobian.double(), miss.detach().double()).float()
         point = point + step * (reach / step.norm(dim=1, keepdim=True)).clamp(max=1) * unit

@@ -26,11 +26,11 @@ SAMPLES = 4000
 _LEAST_SAMPLES = 100
 _MOST_SYMBOLS = 16
 _DEEP = {"max_conds_dim": 3}
-# The sets of conditions grow as the cube of the variables, so many get a shallower search.
+# The number of conditioning sets grows as the variables cubed, so many get a shallower search.
 _MANY_VARIABLES = 32
 _SHALLOW = {"max_conds_dim": 1, "max_conds_py": 6, "max_conds_px": 6}
 _SPARE_EPISODES = 1.5
-_FEW_VARIABLES = 16  # searched too quickly to be worth a fork
+_FEW_VARIABLES = 16  # a search over so few is too quick to be worth a second process
 
 
 class Variable(NamedTuple):
@@ -43,11 +43,11 @@ class Variable(NamedTuple):
 
 
 class Link(NamedTuple):
-    """`source`, `lag` steps earlier, bears on `target`. At lag 0 no direction is claimed.
+    """`target` depends on `source` of `lag` steps earlier. At lag 0 no direction is claimed.
 
     Attributes:
         strength: From 0 to 1. For two reals, the size of their partial correlation.
-        in_placebo: It is also found with the channel cut, so it is not the messages' doing.
+        in_placebo: It is also found with the channel cut, so messages do not cause it.
     """
 
     source: Variable
@@ -95,8 +95,8 @@ class CausalGraph:
     def beyond_placebo(self) -> list[Link]:
         """The links between one agent's messages and another agent that beat the placebo.
 
-        The placebo lacks such a link, and has none of its kind as strong that only the placebo has:
-        those show what chance gives one run alone. Links that steer come first.
+        Such a link is absent from the placebo. It is also stronger than every link of its kind that
+        only the placebo has, since those show what chance can produce. Links that steer come first.
         """
         played = {link[:3] for link in self.links}
         chance = [link for link in self.placebo_links if link.crosses and link[:3] not in played]
@@ -150,9 +150,7 @@ def causal_graph(
             since the velocity that they determine would hide their links.
         jobs: The most processes. By default the two searches get one each, if there are cores.
     """
-    channel = live.config.channel
-    if channel is None:
-        raise NotApplicableError("there is no channel to cut")
+    channel = live.channel
     if live.config != cut.config:
         raise ValueError(f"the placebo is of another task: {cut.config}, not {live.config}")
     if cut.arrived.any():
@@ -182,14 +180,12 @@ def causal_graph(
 
 
 def episodes_needed(recording: Recording) -> int:
-    """How many episodes like these give `causal_graph` its samples, if it applies at all."""
-    if recording.config.channel is None:
-        raise NotApplicableError("there is no channel to cut")
+    """How many episodes like these `causal_graph` needs. It raises if that does not apply."""
     max_lag = _usual_lag(recording)
     rows = _usable_rows(recording.lengths, max_lag)
     if len(rows) >= _LEAST_SAMPLES:
         series = _series(recording, recording.layout.moves.discrete)
-        _prepare(series, recording.lengths, rows[:SAMPLES], max_lag)
+        _prepare(series, recording.lengths, rows[:SAMPLES], max_lag)  # to check the limits
     return math.ceil(recording.episodes * min(1, _SPARE_EPISODES * SAMPLES / max(1, len(rows))))
 
 
@@ -209,8 +205,8 @@ def discover(
         max_lag: The longest lag to look for. A longer true lag is missed.
         alpha: The level of each test.
         samples: The most steps to use.
-        steady_lag: The lag of a message that never changes within an episode cannot be told from
-            the data. Such a message is tried as a cause only, and only at this lag.
+        steady_lag: A message that is constant within each episode has no identifiable lag. It is
+            tested only as a cause, and only at this lag.
     """
     with needs("analysis"):
         from tigramite.data_processing import DataFrame
@@ -245,8 +241,7 @@ def discover(
 
 
 def _usual_lag(recording: Recording) -> int:
-    assert recording.config.channel is not None
-    step, lags = recording.step, [recording.config.channel.delay + extra for extra in (3, 2, 1)]
+    step, lags = recording.step, [recording.channel.delay + extra for extra in (3, 2, 1)]
     max_lag = next((lag for lag in lags if (step >= 2 * lag).sum() >= len(step) / 2), lags[-1])
     if max_lag > MAX_LAG:
         raise NotApplicableError(
@@ -258,9 +253,9 @@ def _usual_lag(recording: Recording) -> int:
 def _prepare(
     series: Mapping[Variable, Array], lengths: Array, rows: Array, max_lag: int
 ) -> tuple[list[Variable], set[Variable], dict[str, str], list[Array]]:
-    """What `_sift` gives, and the columns of each variable that it keeps."""
+    """The result of `_select`, and the columns of each variable that is kept."""
     used = {variable: np.asarray(values)[: rows[-1] + 1] for variable, values in series.items()}
-    kept, steady, dropped = _sift(used, lengths)
+    kept, steady, dropped = _select(used, lengths)
     blocks = [_columns(used[variable], variable.symbolic) for variable in kept]
     columns = sum(block.shape[1] for block in blocks) * (2 * max_lag + 1)
     if len(kept) > MAX_VARIABLES or columns > MAX_COLUMNS:
@@ -284,7 +279,7 @@ def _series(recording: Recording, with_moves: bool) -> dict[Variable, Array]:
         for index, name in enumerate(layout.action_names[layout.action["move"]]):
             variable = Variable(f"{agent}.{name}", agent, "move", layout.moves.discrete)
             series[variable] = recording.actions[:, seat, index]
-    for component in components_of(layout):
+    for component in components_of(recording):
         symbolic = component.kind != "real"
         variable = Variable(component.name, f"agent_{component.sender}", "message", symbolic)
         series[variable] = np.nan_to_num(component.sent(recording), nan=-1 if symbolic else 0)
@@ -304,16 +299,16 @@ def _usable_rows(lengths: Array, max_lag: int) -> Array:
     return np.flatnonzero(step >= 2 * max_lag)
 
 
-def _sift(
+def _select(
     series: Mapping[Variable, Array], lengths: Array
 ) -> tuple[list[Variable], set[Variable], dict[str, str]]:
-    """(kept, those of them that are steady within each episode, dropped with the reason)."""
+    """The variables kept, those of them that are constant in each episode, and those dropped."""
     kept: dict[bytes, Variable] = {}
     steady, dropped, ends = set(), {}, np.cumsum(lengths)
     for variable, values in series.items():
         changes = np.flatnonzero(values[1:] != values[:-1]) + 1
         is_steady = np.isin(changes, ends).all()
-        content = (values.astype(np.float64) + 0.0).tobytes()  # with one kind of zero
+        content = (values.astype(np.float64) + 0.0).tobytes()  # adding 0 turns -0 into 0
         if not len(changes):
             dropped[variable.name] = "constant"
         elif is_steady and variable.kind != "message":  # it would seem to cause itself
@@ -322,12 +317,13 @@ def _sift(
             dropped[variable.name] = f"the same as {twin.name}"
         else:
             kept[content] = variable
-            steady |= {variable} if is_steady else set()
+            if is_steady:
+                steady.add(variable)
     return list(kept.values()), steady, dropped
 
 
 def _columns(values: Array, symbolic: bool) -> Array:
-    """A real as it is. A symbol one-hot, less its commonest value; rare ones count as that."""
+    """A real is one column. A symbol is one-hot, without its commonest and its rarest values."""
     if not symbolic:
         return values[:, None]
     codes = categories(values)
@@ -337,6 +333,7 @@ def _columns(values: Array, symbolic: bool) -> Array:
 def _candidates(
     variables: list[Variable], steady: set[Variable], max_lag: int, steady_lag: int
 ) -> dict[int, dict[tuple[int, int], str]]:
+    """The links to test, as tigramite's `link_assumptions`."""
     return {
         j: {
             (i, -lag): "-?>" if lag else "o?o"

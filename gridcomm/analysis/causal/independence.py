@@ -43,7 +43,7 @@ class _Residuals(NamedTuple):
         explained = lapack.dtrtrs(factor, self.block(kept, known).T, lower=True)[0]
         covariance = self.block(kept, kept) - explained.T @ explained
         columns = _consecutive({node: len(self.columns[node]) for node in sorted(nodes)})
-        return _Residuals(columns, covariance, self.rank + np.count_nonzero(varies))
+        return _Residuals(columns, covariance, self.rank + int(varies.sum()))
 
 
 class CanonicalCorrelation:

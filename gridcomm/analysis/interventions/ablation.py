@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridcomm.analysis.errors import NotApplicableError
 from gridcomm.analysis.interventions.inboxes import CROSSED, CUT, FORCED, SWAPPED, ZEROED, mask_of
 from gridcomm.analysis.interventions.trial import Contrast, Pilot, Trial
 from gridcomm.analysis.protocol.components import Component, components_of
@@ -17,7 +16,6 @@ from gridcomm.analysis.recording.playback import seeded_globals
 from gridcomm.analysis.recording.recorder import record_episodes
 from gridcomm.common import checks
 from gridcomm.engine import Config
-from gridcomm.engine.batch import layout_of
 from gridcomm.evaluation import schedule
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.schedule import Work
@@ -131,7 +129,8 @@ def swap_effects(
     picks those that get the change. The test asks whether the moves reveal the coins. The return is
     tested in the same way, which finds a message that a listener only relays.
     """
-    return _on_fresh_episodes(team, task, options, each_component, episodes, seed, progress)[0]
+    players, recording = _record(team, task, options, episodes, seed)
+    return effects(players, recording, each_component(recording), seed, None, progress)[0]
 
 
 def group_effects(
@@ -148,8 +147,8 @@ def group_effects(
     `groups` adds more, each a list of names such as "agent_0.message[1]". The other arguments are
     those of `record`.
     """
-    subjects = functools.partial(each_group, more=groups)
-    return _on_fresh_episodes(team, task, options, subjects, episodes, seed)[1]
+    players, recording = _record(team, task, options, episodes, seed)
+    return effects(players, recording, each_group(recording, groups), seed)[1]
 
 
 def message_of(sender: int) -> str:
@@ -157,18 +156,18 @@ def message_of(sender: int) -> str:
     return f"agent_{sender}'s message"
 
 
-def each_component(config: Config, senders: Collection[int] | None = None) -> list[Subject]:
-    own = [each for each in _components(config) if senders is None or each.sender in senders]
+def each_component(recording: Recording, senders: Collection[int] | None = None) -> list[Subject]:
+    own = [each for each in components_of(recording) if senders is None or each.sender in senders]
     return [Subject(each.name, [each], LEVEL / 2 / len(own)) for each in own]
 
 
 def each_group(
-    config: Config,
+    recording: Recording,
     more: Mapping[str, Sequence[str]] | None = None,
     senders: Collection[int] | None = None,
 ) -> list[Subject]:
     """All messages, each of the `senders`' own, each position of every message, and `more`."""
-    components = _components(config)
+    components = components_of(recording)
     whole: dict[str, list[Component]] = {EVERYTHING: components}
     parts: dict[str, list[Component]] = {}
     for each in components:
@@ -213,33 +212,19 @@ def effects(
     return swaps, groups
 
 
-def _on_fresh_episodes(
-    team: TeamLike,
-    task: str | Config | None,
-    options: dict[str, Any],
-    subjects_of: Callable[[Config], list[Subject]],
-    episodes: int,
-    seed: int,
-    progress: schedule.Progress = iter,
-) -> tuple[list[SwapEffect], list[GroupEffect]]:
+def _record(
+    team: TeamLike, task: str | Config | None, options: dict[str, Any], episodes: int, seed: int
+) -> tuple[Team, Recording]:
     players = find_team(team)
-    config = task_for(players, task, **options)
+    arena = TaskArena(task_for(players, task, **options))
     episodes, seed = checks.whole("episodes", episodes, 2), checks.whole("seed", seed, 0)
-    subjects = subjects_of(config)
     with seeded_globals(seed):
-        recording = record_episodes(players, TaskArena(config), episodes, seed, "swaps")
-    return effects(players, recording, subjects, seed, None, progress)
-
-
-def _components(config: Config) -> list[Component]:
-    if config.channel is None:
-        raise NotApplicableError("there is no channel, so there is nothing to swap")
-    return components_of(layout_of(config))
+        return players, record_episodes(players, arena, episodes, seed, "swaps")
 
 
 def _listens(trial: Trial) -> bool:
     """Whether any intervention on all messages changes a move."""
-    everything = Subject(EVERYTHING, _components(trial.recording.config), LEVEL, True, True)
+    everything = Subject(EVERYTHING, components_of(trial.recording), LEVEL, True, True)
     return any(pilot.move_change for pilot in _pilots(trial, {0: _swap(trial, everything)})[0])
 
 
@@ -296,7 +281,7 @@ def _swap(trial: Trial, subject: Subject) -> Contrast:
 def _with_others(trial: Trial, swap: Contrast, rng: np.random.Generator) -> Contrast:
     """Both sides also change a random share of the other components, as in a Shapley value."""
     others, shares = trial.empty_mask.copy(), rng.random(trial.episodes)
-    for other in components_of(trial.recording.layout):
+    for other in components_of(trial.recording):
         others[rng.random(trial.episodes) < shares] |= mask_of(trial.recording, [other])
     return swap._replace(control=others & ~swap.treated, treated=others | swap.treated)
 

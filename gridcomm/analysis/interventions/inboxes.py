@@ -43,9 +43,8 @@ def replacements(channel: Channel, donors: Condition) -> dict[str, Condition]:
 
 def mask_of(recording: Recording, components: Iterable[Component]) -> Array:
     """(listener, sender, 1 + length) bool: the components' places. A gate's is the first."""
-    assert recording.config.channel is not None
     n = recording.config.n_agents
-    mask = np.zeros((n, n, 1 + recording.config.channel.length), np.bool_)
+    mask = np.zeros((n, n, 1 + recording.channel.length), np.bool_)
     for component in components:
         place = 0 if component.kind == "gate" else 1 + component.index
         listeners = slice(None) if component.receiver is None else component.receiver

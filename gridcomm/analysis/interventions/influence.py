@@ -76,9 +76,7 @@ def influence_of_messages(
     """
     playback = Playback(find_team(team), recording)
     states = checks.whole("states", states, 2, 10_000)
-    if recording.config.channel is None:
-        raise NotApplicableError("there is no channel, so there is no influence to measure")
-    refuse_text(recording.config.channel)
+    refuse_text(recording.channel)
 
     def probe(sender: int) -> list[CausalInfluence]:
         return list(_Probe(playback, sender, seed).influences(states))
@@ -105,8 +103,7 @@ class _Probe:
 
     def __init__(self, playback: Playback, sender: int, seed: int) -> None:
         self.playback, self.recording = playback, playback.recording
-        assert self.recording.config.channel is not None
-        self.channel, self.sender, self.seed = self.recording.config.channel, sender, seed
+        self.channel, self.sender, self.seed = self.recording.channel, sender, seed
         self.rng = np.random.default_rng(streams.hashed("influence", seed))
         self.lag = 1 + self.channel.delay
 

@@ -90,8 +90,7 @@ class Trial:
 
     def __init__(self, team: Team, recording: Recording, seed: int, contrasts: int) -> None:
         """`contrasts` is how many will be tried, which limits the number of copies."""
-        config, episodes, n = recording.config, recording.episodes, recording.config.n_agents
-        assert config.channel is not None
+        episodes, n = recording.episodes, recording.config.n_agents
         self.team, self.recording, self.seed, self.episodes = team, recording, seed, episodes
         self.playback = Playback(team, recording)
         self.arena, self.copies = self.playback.arena, 1
@@ -107,7 +106,7 @@ class Trial:
         self._moved = np.zeros((recording.lengths.max(), episodes, n), np.bool_)
         self._moved[recording.step, recording.episode] = recording.moved
         self._lengths = recording.lengths[:, None].repeat(n, axis=1)
-        self.empty_mask = np.zeros((episodes, n, n, 1 + config.channel.length), np.bool_)
+        self.empty_mask = np.zeros((episodes, n, n, 1 + recording.channel.length), np.bool_)
         self.skips_rows = self.playback.stateless
         self._plain = self._repeated = self._untreated([self._lengths] * self.copies)
         if self.skips_rows:
@@ -185,8 +184,8 @@ class Trial:
     def _until_a_change(self, pilot: Pilot) -> Array:
         """(episodes, seats) lengths that end at the first move which reveals an episode's coin."""
         seats = pilot.contrast.listeners
-        differs = self._gaps(pilot.control, pilot.treated, seats).any(axis=3).swapaxes(0, 1)
-        differs, lengths = differs.reshape(self.episodes, -1), np.zeros_like(self._lengths)
+        gaps = self._gaps(pilot.control, pilot.treated, seats).max(axis=3).swapaxes(0, 1)
+        differs, lengths = (gaps > 0).reshape(self.episodes, -1), np.zeros_like(self._lengths)
         rows = np.flatnonzero(differs.any(axis=1))
         step, seat = np.divmod(differs[rows].argmax(axis=1), len(seats))
         lengths[rows, np.take(seats, seat)] = step + 1
@@ -250,14 +249,13 @@ class Trial:
     def _editor(
         self, treatments: Mapping[int, Treatment], copies: int, batch: range
     ) -> InboxEditor:
-        channel, donors = self.arena.channel, self._donors[batch]
-        assert channel is not None
+        donors = self._donors[batch]
         assert donors is not None
         names = np.full(copies, "", object)
         masks = np.zeros((copies, len(batch), *self.empty_mask.shape[1:]), np.bool_)
         for copy, treatment in treatments.items():
             names[copy], masks[copy] = treatment.intervention, treatment.mask[batch]
-        return InboxEditor(replacements(channel, donors), names, masks)
+        return InboxEditor(replacements(self.recording.channel, donors), names, masks)
 
     def _first_steps(self, lengths: Array) -> Array:
         """(steps, episodes, seats, 1) bool: the first `lengths` (episodes, seats) steps."""

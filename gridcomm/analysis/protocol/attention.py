@@ -30,11 +30,11 @@ class Band(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Attention:
-    """Mean weights of the messages that came. `even` is what a plain mean would have given them.
+    """The mean attention weights of the messages that arrived.
 
     Attributes:
-        weight: (listener, sender); NaN where no message came.
-        even: (listener, sender).
+        weight: (listener, sender); NaN where no message arrived.
+        even: (listener, sender): the weights of uniform attention.
         by_distance: Bands of about equal counts. Empty in a world without positions.
     """
 
@@ -49,6 +49,8 @@ def who_listens(team: Team, arena: TaskArena, episodes: int, seed: int) -> Atten
 
     Returns None if no agent gives weights to any message.
     """
+    if arena.channel is None:
+        return None
     n, read = len(arena.specs), []
 
     def watched(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
@@ -61,8 +63,6 @@ def who_listens(team: Team, arena: TaskArena, episodes: int, seed: int) -> Atten
 
         return SimpleNamespace(act=act) if hasattr(agent, "attention") else agent
 
-    if arena.channel is None:
-        return None
     batch = batches(arena, episodes)[0]
     for _ in play(watched, arena, arena.start(batch, seed, _DOMAIN), seat_rngs(arena, seed)):
         if not read:
@@ -77,7 +77,7 @@ def who_listens(team: Team, arena: TaskArena, episodes: int, seed: int) -> Atten
 
 
 def _messages(arena: TaskArena, seat: int, received: Array, weights: Any) -> tuple[Array, ...]:
-    """For each message that came: listener × n + sender, its weight, an even one, the distance."""
+    """For each message: listener × n + sender, its weight, the uniform weight, the distance."""
     weights, env = np.asarray(weights, np.float64), arena.env
     if weights.shape != received.shape or not np.isfinite(weights).all():
         raise ValueError(

@@ -1,4 +1,4 @@
-"""The parts of a message that are judged one by one."""
+"""Components: the parts of a message that are analysed one by one."""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +9,6 @@ from gridcomm.analysis.measures import ABSENT, discretise
 from gridcomm.analysis.recording import Recording
 from gridcomm.channel.slots import slot_of
 from gridcomm.common.arrays import Array
-from gridcomm.engine import Layout
 
 
 class Component(NamedTuple):
@@ -76,20 +75,16 @@ class Component(NamedTuple):
         return np.where(present, messages[:, self.index], np.nan)
 
 
-def components_of(layout: Layout) -> list[Component]:
+def components_of(recording: Recording) -> list[Component]:
     """Every sender's components, in the order of its action."""
-    channel = layout.channel
-    if channel is None:
-        return []
+    channel, layout = recording.channel, recording.layout
     refuse_text(channel)
-    kinds = ["symbol" if channel.vocab else "real"] * channel.length + ["gate"] * channel.gated
-    receivers: dict[int, Any] = {
-        sender: layout.teammates(sender) if channel.targeted else [None]
-        for sender in range(layout.n_agents)
-    }
+    kinds = ["symbol" if channel.vocab else "real"] * channel.length
+    if channel.gated:
+        kinds.append("gate")
     return [
         Component(sender, index, kind, receiver)
-        for sender in receivers
-        for receiver in receivers[sender]
+        for sender in range(layout.n_agents)
+        for receiver in (layout.teammates(sender) if channel.targeted else [None])
         for index, kind in enumerate(kinds)
     ]

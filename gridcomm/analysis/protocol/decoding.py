@@ -1,7 +1,7 @@
-"""Reading facts off whole messages, which are too many to count.
+"""Decoding facts from whole messages, which have too many values for a contingency table.
 
-A decoder is fitted on some episodes, and its guesses on the others are compared with the truth.
-A guess cannot know more than the message did, so their information is a lower bound.
+A decoder is fitted on some episodes and tested on the others. By the data processing inequality,
+the information in its guesses is a lower bound on that in the messages.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ def decode(symbols: Array, facts: Array, training: Array) -> Array:
 
     Args:
         symbols: (rows, positions) codes. A word is a whole row.
-        facts: (F, rows) codes. A row in which one is ABSENT favours none of its values.
+        facts: (F, rows) codes. A row in which one is ABSENT is not used to learn that fact.
         training: (rows,) bool: the rows that the decoder may learn from.
 
     Returns:
@@ -40,7 +40,7 @@ def decode(symbols: Array, facts: Array, training: Array) -> Array:
         known = fact[training, None] != ABSENT
         targets = fact[training, None] == np.arange(max(1, fact.max() + 1))
         shares = targets.sum(axis=0) / max(1, known.sum())
-        # Scaled so that a rare value can win: information, not accuracy, is the aim.
+        # The scaling lets a rare value be guessed, since the aim is information and not accuracy.
         targets = known * (targets - shares) / np.sqrt(shares + 1e-9)
         guesses.append((features @ linalg.cho_solve(factor, seen @ targets)).argmax(axis=1))
     return np.array(guesses)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from gridcomm.analysis import measures
-from gridcomm.analysis.errors import NotApplicableError
 from gridcomm.analysis.measures import ABSENT
 from gridcomm.analysis.protocol.components import Component, components_of
 from gridcomm.analysis.protocol.permutation import PERMUTATIONS, EpisodeShuffle, Estimate
@@ -54,7 +53,7 @@ class Vocabulary:
         elif component.kind == "gate":
             self.labels = ["quiet", "speaks"]
         else:
-            self.labels = [str(symbol) for symbol in range(recording.config.channel.vocab)]  # type: ignore[union-attr]
+            self.labels = [str(symbol) for symbol in range(recording.channel.one_hot)]
 
     def read(self, values: Array) -> Array:
         """The index of each value's label. NaN gets the one after the last."""
@@ -73,33 +72,20 @@ def what_is_heard(
 
     `senders` limits it to those seats' components.
     """
-    if recording.config.channel is None:
-        raise NotApplicableError("there is no channel, so nothing is heard")
     senders = recording.seats(senders)
+    components = [each for each in components_of(recording) if each.sender in senders]
     shuffle = EpisodeShuffle(recording.lengths, seed, permutations)
     moves = np.nan_to_num(next_moves(recording), nan=ABSENT).astype(np.int64)
-    n_moves = len(move_names(recording))
-    vocabularies = {
-        each: Vocabulary(each, recording)
-        for each in components_of(recording.layout)
-        if each.sender in senders
-    }
-    found = {}
-    for listener, made in enumerate(moves.T):
-        own = [each for each in vocabularies if listener in each.listeners(recording)]
-        if not own:
-            continue
-        heard = np.array([vocabularies[c].read(c.received(recording, listener)) for c in own])
-        nothing = np.array([len(vocabularies[each].labels) for each in own])
-        codes, seated = np.where(nothing == heard.T, ABSENT, heard.T).T, made != ABSENT
-        bits = shuffle.information(codes, made)
-        for i, component in enumerate(own):
-            found[component, listener] = Response(
-                component,
-                listener,
-                [*vocabularies[component].labels, "nothing"],
-                np.bincount(heard[i, seated], minlength=nothing[i] + 1),
-                measures.move_table(heard[i, seated], made[seated], nothing[i] + 1, n_moves),
-                Estimate.of(bits[:, i]),
-            )
-    return [found[each, seat] for each in vocabularies for seat in each.listeners(recording)]
+    n_moves, responses = len(move_names(recording)), []
+    for component in components:
+        vocabulary = Vocabulary(component, recording)
+        labels = [*vocabulary.labels, "nothing"]
+        for listener in component.listeners(recording):
+            values, made = component.received(recording, listener), moves[:, listener]
+            heard, active = vocabulary.read(values), made != ABSENT
+            counts = np.bincount(heard[active], minlength=len(labels))
+            table = measures.move_table(heard[active], made[active], len(labels), n_moves)
+            bits = shuffle.information(np.where(np.isnan(values), ABSENT, heard)[None], made)
+            coordination = Estimate.of(bits[:, 0])
+            responses.append(Response(component, listener, labels, counts, table, coordination))
+    return responses

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gridcomm.analysis import measures
-from gridcomm.analysis.errors import NotApplicableError
 from gridcomm.analysis.facts import MOVE, FactFinder, Facts, facts_of, is_move
 from gridcomm.analysis.measures import ABSENT
 from gridcomm.analysis.protocol.components import Component, components_of
@@ -155,8 +154,6 @@ def what_is_said(
         permutations: With fewer than 199, no component can be called informative.
         jobs: The most processes. By default one for each core, if the work is long.
     """
-    if recording.config.channel is None:
-        raise NotApplicableError("there is no channel, so nothing is said")
     shuffle = EpisodeShuffle(recording.lengths, seed, permutations)
     speakers = [
         _Speaker(recording, seat, facts_of(recording, seat, facts), shuffle)
@@ -191,7 +188,7 @@ class _Speaker:
         self, recording: Recording, seat: int, facts: Facts, shuffle: EpisodeShuffle
     ) -> None:
         self.recording, self.seat, self.shuffle = recording, seat, shuffle
-        self.components = [c for c in components_of(recording.layout) if c.sender == seat]
+        self.components = [each for each in components_of(recording) if each.sender == seat]
         self.messages = np.array([c.codes(c.sent(recording)) for c in self.components], np.int32)
         self.names, self.facts = list(facts), facts
         self.codes = FactCodes(facts, shuffle, recording.audible[:, seat])
@@ -248,9 +245,7 @@ class _Speaker:
     def _sender(
         self, whole: Meaning, fact_p: Array, composition: Compositionality
     ) -> SenderMeaning:
-        channel = self.recording.config.channel
-        assert channel is not None
-        bits = math.inf
+        channel, bits = self.recording.channel, math.inf
         if channel.vocab:
             bits = math.log2(channel.vocab**channel.length + channel.gated)
         outboxes = channel.messages_per_step(self.recording.config.n_agents)

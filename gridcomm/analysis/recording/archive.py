@@ -28,7 +28,7 @@ class Header(files.Document):
     """The module that registers a user's task."""
 
     def config(self, trust: Trust) -> Config:
-        """Importing a module runs it, so one that only the file names needs the user's trust."""
+        """The recording's task. Importing its module runs code, so that needs the user's trust."""
         check_trust(trust)
         prefix, _, task = self.task.rpartition(":")
         module = prefix or self.module
@@ -47,7 +47,7 @@ def pack(config: Config, arrays: dict[str, Any]) -> bytes:
     module = None if task.module == "__main__" else task.module
     header = Header(format=RECORDING_FORMAT, task=task.id, options=config.options(), module=module)
     content, text = io.BytesIO(), header.model_dump_json().encode()
-    # As np.savez_compressed does, but at a level that is several times as quick.
+    # This is np.savez_compressed, at a compression level that is several times as fast.
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in {**arrays, "header": np.frombuffer(text, np.uint8)}.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -55,9 +55,8 @@ def pack(config: Config, arrays: dict[str, Any]) -> bytes:
     return content.getvalue()
 
 
-def unpack(path: Path, only: str | None = None) -> tuple[Header, dict[str, Array]]:
-    """The header and the arrays, or `only` one of them."""
-    arrays = _read(path, only)
+def unpack(path: Path) -> tuple[Header, dict[str, Array]]:
+    arrays = _read(path)
     try:
         raw = json.loads(arrays["header"].tobytes())
         version = raw["format"]
@@ -69,13 +68,13 @@ def unpack(path: Path, only: str | None = None) -> tuple[Header, dict[str, Array
 
 def is_recording(path: Path) -> bool:
     try:
-        unpack(path, only="header")
+        unpack(path)
     except ValueError:
         return False
     return True
 
 
-def _read(path: Path, only: str | None) -> dict[str, Array]:
+def _read(path: Path) -> dict[str, Array]:
     if not path.is_file():
         raise ValueError(f"{path} is not a file")
     if not path.stat().st_size:
@@ -87,7 +86,6 @@ def _read(path: Path, only: str | None) -> dict[str, Array]:
                 return {
                     name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
                     for name in archive.namelist()
-                    if only in (None, name.removesuffix(".npy"))
                 }
         except Exception as error:  # zipfile, its codecs and numpy each fail in their own ways
             raise ValueError(

@@ -10,15 +10,15 @@ _OPPOSITE = {"left": "right", "right": "left", "up": "down", "down": "up"}
 
 
 def are_choices(moves: Moves) -> bool:
-    """Whether two moves are simply the same or different, where forces are near or far."""
+    """Whether moves are categories, as opposed to forces, which have a distance."""
     return moves.discrete or moves.whole
 
 
 def move_labels(moves: Moves, made: Array) -> Array:
     """Moves (..., width) as indices into `label_names`.
 
-    Forces count as the direction of the largest net push. Numbers with bounds of their own count
-    as the one that is furthest from the middle of its range, and on which side.
+    Forces are labelled by the direction of the largest net force. Other bounded numbers are
+    labelled by the one that is furthest from the middle of its range, and by its side.
     """
     if moves.discrete:
         return made[..., 0].astype(np.int64).clip(max=len(moves.names) - 1)
@@ -48,12 +48,12 @@ def move_codes(steps: RecordedSteps, actions: Array) -> Array:
     """Flat `actions` (..., n_agents, A) as indices into `move_names`, (..., n_agents)."""
     names, codes = move_names(steps), []
     for seat, own in enumerate(steps.layouts):
-        its = np.array([names.index(name) for name in label_names(own.moves)])
-        codes.append(its[move_labels(own.moves, actions[..., seat, own.action["move"]])])
+        indices = np.array([names.index(name) for name in label_names(own.moves)])
+        codes.append(indices[move_labels(own.moves, actions[..., seat, own.action["move"]])])
     return np.stack(codes, axis=-1)
 
 
 def next_moves(steps: RecordedSteps) -> Array:
-    """(steps, n_agents): the code of the next move that counts; NaN for an empty seat."""
+    """(steps, n_agents): the code of the next move after any talk rounds; NaN for an empty seat."""
     rows = (np.arange(len(steps.step)) + steps.rounds_left).clip(max=len(steps.step) - 1)
     return np.where(steps.active, move_codes(steps, steps.actions)[rows], np.nan)

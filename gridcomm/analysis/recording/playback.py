@@ -1,4 +1,4 @@
-"""Showing fresh Agents recorded episodes again, with the same random numbers."""
+"""Showing recorded episodes to fresh agents, with the same random numbers each time."""
 
 import contextlib
 import random
@@ -21,20 +21,20 @@ from gridcomm.teams.protocol import blame
 Edit: TypeAlias = Callable[[Array, int], None]
 """Changes one listener's inboxes (batch, slot, flag and message) in place, given its seat."""
 Editor: TypeAlias = Callable[[Array, int, Array | None], Edit]
-"""Gives a step's Edit, from the inboxes of the distinct episodes, the step and `senders`."""
+"""Makes a step's Edit from the distinct episodes' inboxes, the step, and `Recording.senders`."""
 
 _DRAWS_A_STEP = 3**40  # odd, since strides of a power of two give correlated streams
 
 
 class Playback:
-    """Shows a team recorded observations, whatever it does. So each seat can be shown alone."""
+    """Shows a team recorded observations. Its actions have no effect, so a seat can play alone."""
 
     def __init__(self, team: Team, recording: Recording) -> None:
         self.team, self.recording, self.arena = team, recording, TaskArena(recording.config)
         self.stateless = is_stateless(team, self.arena)
 
     def seats(self, needed: Collection[int]) -> Array:
-        """(n_agents,) bool: these, or all if the team is not stateless and its seats might meet."""
+        """(n_agents,) bool: the seats to play. That is all, unless the team is stateless."""
         return np.isin(range(len(self.arena.specs)), list(needed)) | (not self.stateless)
 
     def steps(
@@ -47,20 +47,20 @@ class Playback:
         """Show each row's episode, and yield each step's flat actions (batch, n_agents, A).
 
         A seat sees a row's first `lengths` (batch, n_agents) steps, and then its actions are zeros.
-        Each step has random numbers of its own, whichever steps came before it.
+        A step's random numbers do not depend on how many were drawn on earlier steps.
         """
         recording, arena, layout = self.recording, self.arena, self.arena.layout
         rngs, agents, lasts = seat_rngs(arena, seed), {}, lengths.max(axis=0)
         origins = [rng.bit_generator.state for rng in rngs]
         distinct, index = np.unique(episodes, return_inverse=True)
+        starts = recording.starts[distinct]
+        last_rows = starts + recording.lengths[distinct] - 1
         with seeded_globals(seed):
             for seat in np.flatnonzero(lasts).tolist():
                 with blame(f"agent_{seat}"):
                     agents[seat] = self.team(arena.specs[seat], seat, rngs[seat])
             for step in range(lasts.max()):
-                rows = recording.starts[distinct] + np.minimum(
-                    step, recording.lengths[distinct] - 1
-                )
+                rows = np.minimum(starts + step, last_rows)
                 seen, playing = recording.observations[rows], (step < lengths).T
                 senders = None if recording.senders is None else recording.senders[rows]
                 edit = editor and editor(inboxes_of(seen, layout), step, senders)
@@ -69,6 +69,7 @@ class Playback:
                     first = playing & recording.first[rows[index]].T
                 actions = np.zeros((len(rngs), len(index), layout.action_width), np.float32)
                 for seat in np.flatnonzero(step < lasts).tolist():
+                    # A row that is not playing takes the zeros at index -1.
                     own = np.vstack([seen[:, seat], np.zeros_like(seen[0, seat])])
                     obs = own.take(np.where(playing[seat], index, -1), axis=0)
                     if edit:
@@ -76,16 +77,9 @@ class Playback:
                     bits: Any = rngs[seat].bit_generator
                     bits.state = origins[seat]
                     bits.advance((1 + step) * _DRAWS_A_STEP)
+                    agent, made = agents[seat], actions[seat]
                     with blame(f"agent_{seat}"):
-                        act(
-                            agents[seat],
-                            arena,
-                            seat,
-                            obs,
-                            first[seat],
-                            playing[seat],
-                            actions[seat],
-                        )
+                        act(agent, arena, seat, obs, first[seat], playing[seat], made)
                 yield actions.swapaxes(0, 1)
 
 

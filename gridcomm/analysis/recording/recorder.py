@@ -1,4 +1,4 @@
-"""Let a team play, and keep everything."""
+"""Recording a team's play."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -88,7 +88,7 @@ def record_episodes(
     domain: str,
     condition: Callable[[range], Condition | None] = lambda batch: None,
 ) -> Recording:
-    """Each `domain` has episodes of its own. `condition` gives that of each batch."""
+    """Each `domain` has episodes of its own. `condition(batch)` makes each batch's condition."""
     rngs = seat_rngs(arena, seed if domain == EVALUATION_DOMAIN else f"{domain}/{seed}")
     parts = [
         _record_batch(team, arena, batch, seed, domain, rngs, condition(batch))
@@ -103,7 +103,7 @@ def record_episodes(
 
 
 def check_size(arena: TaskArena, episodes: int) -> None:
-    """Refuse episodes that could pass the limit, going by the size of one recorded step."""
+    """Refuse a recording that could pass the limit, judging by the size of one step."""
     obs = arena.start(range(1), 0, EVALUATION_DOMAIN)
     turn = next(play(SCRIPTED["random"], arena, obs, seat_rngs(arena, 0)))
     step = _of_the_turn(turn) | _of_the_world(arena.env)
@@ -164,7 +164,7 @@ def _of_the_turn(turn: Turn) -> dict[str, Array]:
 
 
 def _of_the_world(env: BatchEnv) -> dict[str, Array]:
-    """What goes with the latest observation."""
+    """The world's arrays at the time of the latest observation."""
     found = {"states": env.state(), "links": env.links, "senders": env.senders}
     found |= {"occupied": env.active, "first": env.first} if env.seats else {}
     places = [getattr(env.world, kind) for kind in ("agents", "goals") if hasattr(env.world, kind)]

@@ -50,13 +50,12 @@ def _named_places(steps: RecordedSteps, states: Array, kind: str) -> Array:
 
 
 def _deliveries(steps: RecordedSteps, rows: slice, agents: Array) -> tuple[Array, Array]:
-    """Each step's status and payloads, (steps, sender, teammate, ...), read off the inboxes.
+    """Each step's status and payloads, (steps, sender, teammate, ...), inferred from the inboxes.
 
-    The last messages were due after the end. Where any link can be closed they are left out.
-    Otherwise they show as sent, and as delivered if in range.
+    The last messages were due after the episode ended, so no inbox shows them. If links can close
+    they are left out. Otherwise they are shown as sent, and as delivered if they were in range.
     """
-    channel, n = steps.config.channel, steps.config.n_agents
-    assert channel is not None
+    channel, n = steps.channel, steps.config.n_agents
     sender, teammate = np.indices((n, n - 1))
     listener, outbox = slots.teammates(n), teammate * channel.targeted
     due = slice(rows.start + 1 + channel.delay, rows.stop)

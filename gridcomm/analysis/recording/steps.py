@@ -1,4 +1,4 @@
-"""Episodes as plain arrays: what every measure reads."""
+"""Recorded episodes as plain arrays, which every measure reads."""
 
 import dataclasses
 import functools
@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gridcomm.channel import slots
+from gridcomm.analysis.errors import NotApplicableError
+from gridcomm.channel import Channel, slots
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.engine import Config, Layout
@@ -40,7 +41,7 @@ class RecordedSteps:
         if not np.size(self.lengths) or not np.size(self.observations):
             raise ValueError("the recording is empty: it needs at least one whole episode")
         episodes, layout, n = np.size(self.lengths), self.layout, self.config.n_agents
-        self._settle("lengths", (episodes,), np.int64)
+        self._check_array("lengths", (episodes,), np.int64)
         if not 1 <= self.lengths.min() <= self.lengths.max() <= self.config.max_ticks:
             raise ValueError(
                 f"an episode of {self.config.task.id} has 1 to {self.config.max_ticks} steps "
@@ -48,18 +49,18 @@ class RecordedSteps:
             )
         steps = int(self.lengths.sum())
         things = () if self.places is None else np.shape(self.places)[1:2]
-        self._settle("observations", (steps, n, layout.observation_width), np.float32)
-        self._settle("actions", (steps, n, layout.action_width), np.float32)
-        self._settle("rewards", (steps, n), np.float64)
-        self._settle("states", (steps, len(self.state_names)), np.float32)
-        self._settle("final_states", (episodes, len(self.state_names)), np.float32)
-        self._settle("success", (episodes,), np.bool_)
-        self._settle("occupied", (steps, n), np.bool_)
-        self._settle("first", (steps, n), np.bool_)
-        self._settle("links", (steps, n, n - 1), np.bool_)
-        self._settle("senders", (steps, n, n - 1), np.int8)
-        self._settle("places", (steps, *things, 2), np.float32)
-        self._settle("final_places", (episodes, *things, 2), np.float32)
+        self._check_array("observations", (steps, n, layout.observation_width), np.float32)
+        self._check_array("actions", (steps, n, layout.action_width), np.float32)
+        self._check_array("rewards", (steps, n), np.float64)
+        self._check_array("states", (steps, len(self.state_names)), np.float32)
+        self._check_array("final_states", (episodes, len(self.state_names)), np.float32)
+        self._check_array("success", (episodes,), np.bool_)
+        self._check_array("occupied", (steps, n), np.bool_)
+        self._check_array("first", (steps, n), np.bool_)
+        self._check_array("links", (steps, n, n - 1), np.bool_)
+        self._check_array("senders", (steps, n, n - 1), np.int8)
+        self._check_array("places", (steps, *things, 2), np.float32)
+        self._check_array("final_places", (episodes, *things, 2), np.float32)
         layout.check(self.actions.astype(np.float64))
         self._check_observations()
         self._check_links()
@@ -71,14 +72,21 @@ class RecordedSteps:
     def episodes(self) -> int:
         return len(self.lengths)
 
+    @property
+    def channel(self) -> Channel:
+        """The task's channel. Without one, no analysis of messages applies, so this raises."""
+        if self.config.channel is None:
+            raise NotApplicableError("there is no channel, so there are no messages")
+        return self.config.channel
+
     @functools.cached_property
     def layout(self) -> Layout:
-        """That of the arrays. Where seats differ in their spaces, it is padded to fit them all."""
+        """The arrays' layout. If the seats' spaces differ, it is padded to fit them all."""
         return layout_of(self.config)
 
     @functools.cached_property
     def layouts(self) -> list[Layout]:
-        """Each seat's own."""
+        """Each seat's own layout."""
         return [layout_of(self.config, seat) for seat in range(self.config.n_agents)]
 
     @property
@@ -130,12 +138,12 @@ class RecordedSteps:
     @property
     def sent(self) -> Array:
         """(steps, sender, outbox, length): one outbox, or one for each teammate if targeted."""
-        return self._outboxes()[..., : self._length]
+        return self._outboxes()[..., : self.channel.length]
 
     @property
     def spoke(self) -> Array:
         """(steps, sender, outbox) bool: false behind a shut gate, and for an empty seat."""
-        is_open = np.min(self._outboxes()[..., self._length :], axis=-1, initial=1) > 0
+        is_open = np.min(self._outboxes()[..., self.channel.length :], axis=-1, initial=1) > 0
         return is_open & self.active[..., None]
 
     @property
@@ -150,7 +158,7 @@ class RecordedSteps:
 
     @functools.cached_property
     def audible(self) -> Array:
-        """(steps, sender) bool: false where the task or a window let nobody hear the message."""
+        """(steps, sender) bool: whether the task and the window let anyone hear the message."""
         if self.links is None or self.config.channel is None:
             return self.active
         lag, audible = 1 + self.config.channel.delay, np.zeros_like(self.active)
@@ -169,12 +177,12 @@ class RecordedSteps:
     def links_from(self, sender: int, listener: int | slice = slice(None)) -> Array:
         """(steps, listener, teammate) bool: the inbox slots that were open to this sender."""
         usual = slots.teammates(self.config.n_agents)[None]
-        its = (usual if self.senders is None else self.senders)[:, listener] == sender
-        its = np.broadcast_to(its, (len(self.step), *its.shape[1:]))
-        return its if self.links is None else its & self.links[:, listener]
+        linked = (usual if self.senders is None else self.senders)[:, listener] == sender
+        linked = np.broadcast_to(linked, (len(self.step), *linked.shape[1:]))
+        return linked if self.links is None else linked & self.links[:, listener]
 
     def listeners(self, sender: int) -> list[int]:
-        """The seats that ever had a slot for it. A task that reroutes messages may add itself."""
+        """The seats that ever had a link from it. A task that reroutes may include the sender."""
         return np.flatnonzero(self._ever_linked[sender]).tolist() or self.layout.teammates(sender)
 
     def frame(self, seat: int) -> dict[str, Array]:
@@ -205,19 +213,11 @@ class RecordedSteps:
         arrived, received = self.layout.read(self.observations)
         return arrived, received.astype(np.float32, copy=False)
 
-    @property
-    def _length(self) -> int:
-        if self.layout.channel is None:
-            raise ValueError("there is no channel, so there are no messages to read")
-        return self.layout.channel.length
-
     def _outboxes(self) -> Array:
-        channel = self.layout.channel
-        width = self._length + bool(channel and channel.gated)
         talk = self.actions[..., self.layout.moves.width :]
-        return talk.reshape(*talk.shape[:2], -1, width)
+        return talk.reshape(*talk.shape[:2], -1, self.channel.length + self.channel.gated)
 
-    def _settle(self, name: str, shape: tuple[int, ...], dtype: Any) -> None:
+    def _check_array(self, name: str, shape: tuple[int, ...], dtype: Any) -> None:
         if getattr(self, name) is None and name not in REQUIRED:
             return
         array = np.asarray(getattr(self, name))

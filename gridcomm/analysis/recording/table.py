@@ -41,8 +41,7 @@ def _columns(steps: RecordedSteps, seat: int) -> dict[str, Any]:
 def _message_columns(steps: RecordedSteps, seat: int) -> dict[str, Array]:
     layout = steps.layout
     teammates = [f"agent_{other}" for other in layout.teammates(seat)]
-    targeted = layout.channel and layout.channel.targeted
-    outboxes = [f"sent.{name}" for name in teammates] if targeted else ["sent"]
+    outboxes = [f"sent.{name}" for name in teammates] if steps.channel.targeted else ["sent"]
     inboxes = teammates if steps.senders is None else [f"slot_{k}" for k in range(len(teammates))]
     parts = [
         ([f"received.{name}" for name in inboxes], steps.received, steps.arrived),

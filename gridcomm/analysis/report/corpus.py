@@ -41,7 +41,7 @@ def messages_with_meanings(
 def corpus_files(
     recording: Recording, facts: FactFinder | None, caveats: Sequence[str] = ()
 ) -> dict[str, bytes]:
-    """messages.jsonl and, but for reals, corpus.jsonl: the same lines with the messages alone."""
+    """messages.jsonl and, unless messages are reals, corpus.jsonl with the messages alone."""
     marks = {"caveats": list(caveats)} if caveats else {}
     lines: dict[str, list[Any]] = {
         "messages.jsonl": [each | marks for each in messages_with_meanings(recording, facts)]

@@ -18,13 +18,12 @@ MOST_SYMBOLS = 16
 _OWN_PLACE = "position"
 
 
-class Entry(NamedTuple):
+class DictionaryEntry(NamedTuple):
     """One symbol, or one range of a real.
 
     Attributes:
-        share: Of the steps on which the component was sent.
-        maps: For each thing (y, x): the share of the steps with the thing at that place on which
-            this symbol was sent. NaN where the thing never was.
+        share: Its share of the steps on which the component was sent.
+        maps: For each object, (y, x): P(this symbol | the object is there). NaN if it never was.
         moves: (moves,): P(move | this symbol received), over all listeners. NaN if it never came.
     """
 
@@ -36,8 +35,8 @@ class Entry(NamedTuple):
 
 def dictionary(
     recording: Recording, meaning: ComponentMeaning, facts: Facts, responses: Sequence[Response]
-) -> list[Entry]:
-    """A component's commonest symbols, mapped by the sender's place and by its likeliest topic."""
+) -> list[DictionaryEntry]:
+    """A component's commonest symbols, mapped by the sender's position and its main topic's."""
     component = meaning.component
     vocabulary = Vocabulary(component, recording)
     symbols, size = vocabulary.read(component.sent(recording)), len(vocabulary.labels)
@@ -54,7 +53,7 @@ def dictionary(
     with np.errstate(invalid="ignore"):
         moves /= moves.sum(axis=1, keepdims=True)
     return [
-        Entry(
+        DictionaryEntry(
             vocabulary.labels[symbol],
             float(counts[symbol] / counts.sum()),
             {thing: shares[index] for thing, shares in maps.items()},
@@ -80,7 +79,7 @@ def _things_to_map(meaning: ComponentMeaning, facts: Facts) -> dict[str, tuple[s
 
 
 def _shares(x: Array, y: Array, symbols: Array, size: int, shown: Array) -> Array:
-    """(shown, y, x)."""
+    """(shown, y, x): how often each shown symbol is sent in each cell."""
     counted = np.isfinite(x + y) & (symbols < size)
     if not counted.any():
         return np.full((len(shown), 1, 1), np.nan)

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from gridcomm.analysis.recording.moves import are_choices
 from gridcomm.analysis.report.findings import Findings
-from gridcomm.analysis.report.graph_layout import lay_out_the_few
+from gridcomm.analysis.report.graph_layout import lay_out_beyond_placebo
 from gridcomm.analysis.report.tables import named_effects, success_and_return
 from gridcomm.common.arrays import Array
 from gridcomm.evaluation.export import figures
@@ -20,7 +20,7 @@ _MOST_INPUTS = 8
 
 
 def conditions(found: Findings) -> Figure | None:
-    """Success under each condition, or the return where the task bounds that or has no success."""
+    """Success under each condition, or return if the task has a ceiling on it or no success."""
     if not (report := found.evaluation):
         return None
     by_return = (
@@ -47,7 +47,7 @@ def conditions(found: Findings) -> Figure | None:
 
 
 def information(found: Findings) -> Figure | None:
-    """Each component's bits, above the null, about the facts that most is said of."""
+    """Each component's bits above the null, for the facts with the most bits."""
     parts = [part for part in found.components if part.component.sender in found.in_detail]
     if not parts:
         return None
@@ -105,8 +105,8 @@ def attribution(found: Findings) -> Figure | None:
 
 
 def graph(found: Findings) -> Figure | None:
-    """The few links that beat the placebo, as the page opens on them."""
-    if not (found.graph and (drawing := lay_out_the_few(found.graph)).links):
+    """The first few links that beat the placebo, which the page also shows first."""
+    if not (found.graph and (drawing := lay_out_beyond_placebo(found.graph)).links):
         return None
     figure = figures.new(_WIDTH, 0.6 + 0.3 * max(len(drawing.sources), len(drawing.targets)))
     axes = figure.subplots()
@@ -159,7 +159,7 @@ def _heat_map(values: Array, rows: Sequence[str], columns: Sequence[str], unit: 
 
 
 def _labels(names: Sequence[str]) -> list[str]:
-    """A long name would squeeze the plot out of the figure, so it loses its middle."""
+    """A long name would squeeze the plot out of the figure, so its middle is cut out."""
     short = [name if len(name) <= 44 else f"{name[:21]}…{name[-22:]}" for name in names]
     return [figures.label(name, f"number {place}") for place, name in enumerate(short, 1)]
 

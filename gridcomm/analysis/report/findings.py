@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gridcomm.analysis.attribution.attribution import Attribution
 from gridcomm.analysis.causal.discovery import CausalGraph
+from gridcomm.analysis.facts import FactFinder
 from gridcomm.analysis.interventions import ablation
 from gridcomm.analysis.interventions.ablation import GroupEffect, SwapEffect
 from gridcomm.analysis.interventions.influence import CausalInfluence
@@ -22,7 +23,7 @@ from gridcomm.language import metering
 FALSE_ALARM_RATE = signalling.LEVEL + ablation.LEVEL
 
 
-class Judged(NamedTuple):
+class ComponentFindings(NamedTuple):
     """One component: what it says, and what swapping it does, if that could be tried."""
 
     meaning: ComponentMeaning
@@ -45,7 +46,7 @@ class Judged(NamedTuple):
 class Findings:
     """A method that did not run leaves its field empty, and its reason in `skipped`.
 
-    `in_detail` lists the senders whose listeners were examined: in a large team, only some.
+    `in_detail` lists the senders whose listeners were examined. In a large team only some are.
     `unfinished` and `mixed` are as in an evaluation's report.
     """
 
@@ -66,12 +67,14 @@ class Findings:
     skipped: dict[str, str] = dataclasses.field(default_factory=dict)
     unfinished: str | None = None
     mixed: Sequence[str] | None = None
+    facts: FactFinder | None = None
+    pictures: Sequence[str] = ()
 
     @property
-    def components(self) -> list[Judged]:
+    def components(self) -> list[ComponentFindings]:
         effects = {effect.component: effect for effect in self.swaps}
         meanings = self.said.components if self.said else []
-        return [Judged(meaning, effects.get(meaning.component)) for meaning in meanings]
+        return [ComponentFindings(meaning, effects.get(meaning.component)) for meaning in meanings]
 
     @property
     def caveats(self) -> list[str]:

@@ -12,7 +12,7 @@ _TOP = 48
 
 
 class Drawing(NamedTuple):
-    """The height of each box, and the links to draw, the strongest last so that they lie on top."""
+    """The y of each box, and the links to draw. The strongest is last, so it is drawn on top."""
 
     sources: dict[Variable, int]
     targets: dict[Variable, int]
@@ -21,12 +21,12 @@ class Drawing(NamedTuple):
 
 
 def lay_out(graph: CausalGraph) -> Drawing:
-    """Only the strongest links between one agent's messages and another agent are drawn."""
+    """The strongest links between one agent's messages and another agent."""
     return _drawing(graph, [link for link in graph.links if link.crosses][:MOST_LINKS])
 
 
-def lay_out_the_few(graph: CausalGraph) -> Drawing:
-    """Only the first few of those that beat the placebo."""
+def lay_out_beyond_placebo(graph: CausalGraph) -> Drawing:
+    """The first few links that beat the placebo."""
     return _drawing(graph, graph.beyond_placebo[:FEW_LINKS])
 
 

@@ -5,7 +5,6 @@ import functools
 import io
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import jinja2
@@ -14,13 +13,13 @@ from matplotlib import colormaps, image
 
 from gridcomm.analysis.attribution.attribution import Attribution
 from gridcomm.analysis.causal.discovery import CausalGraph
-from gridcomm.analysis.facts import FactFinder, facts_of
+from gridcomm.analysis.facts import facts_of
 from gridcomm.analysis.protocol.permutation import PERMUTATIONS
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import are_choices, move_labels, move_names
 from gridcomm.analysis.report.dictionary import MOST_SYMBOLS, dictionary
 from gridcomm.analysis.report.findings import FALSE_ALARM_RATE, Findings
-from gridcomm.analysis.report.graph_layout import lay_out, lay_out_the_few
+from gridcomm.analysis.report.graph_layout import lay_out, lay_out_beyond_placebo
 from gridcomm.analysis.report.wording import in_words
 from gridcomm.channel import text
 from gridcomm.common.arrays import Array
@@ -41,9 +40,9 @@ def replay_pictures(recording: Recording) -> list[str]:
     return [_data_url(renderer.draw(scene), "webp", method=0) for scene in scenes]
 
 
-def render_page(found: Findings, extra_facts: FactFinder | None, pictures: Sequence[str]) -> str:
+def render_page(found: Findings) -> str:
     recording = found.recording
-    facts = functools.cache(lambda seat: facts_of(recording, seat, extra_facts))
+    facts = functools.cache(lambda seat: facts_of(recording, seat, found.facts))
     entries = {
         part.component: dictionary(
             recording, part.meaning, facts(part.component.sender), found.responses
@@ -58,14 +57,14 @@ def render_page(found: Findings, extra_facts: FactFinder | None, pictures: Seque
         entries=entries,
         moves=move_names(recording),
         discrete=are_choices(recording.layout.moves),
-        # Grids count y downwards, and the worlds of forces upwards.
+        # On a grid y points down, and in a continuous world it points up.
         heat=functools.partial(_heat, y_up=not recording.layout.moves.discrete),
         bars=_bars,
-        few=found.graph and lay_out_the_few(found.graph),
+        few=found.graph and lay_out_beyond_placebo(found.graph),
         many=found.graph and lay_out(found.graph),
         episode=episode,
         steps=_replay_steps(recording, episode),
-        pictures=pictures,
+        pictures=found.pictures,
         false_alarm_rate=FALSE_ALARM_RATE,
         permutations=PERMUTATIONS,
         most_symbols=MOST_SYMBOLS,
@@ -97,7 +96,7 @@ def _number(value: float, style: str = ".2f") -> str:
 
 
 def _bars(found: Attribution) -> dict[tuple[str, bool], float]:
-    """The share of each (input, is it a message). Many inputs are added up for each sender."""
+    """Each (input, is it a message) and its share. Long messages get one bar for each sender."""
     shares: dict[tuple[str, bool], float] = defaultdict(float)
     for name, share, is_message in zip(found.inputs, found.shares, found.is_message, strict=True):
         whole = is_message and len(found.inputs) > _MOST_BARS
@@ -156,7 +155,7 @@ def _replay_steps(recording: Recording, episode: int) -> list[list[dict[str, Any
         inbox = recording.received[row, seat], recording.arrived[row, seat]
         outbox = talk[0][row, seat], talk[1][row, seat]
         heard = lines([f"from agent_{other}: " for other in senders], *inbox)
-        if len(heard) > _MOST_MESSAGES_HEARD:  # the step before shows what they said
+        if len(heard) > _MOST_MESSAGES_HEARD:  # their words are in the previous step's table
             heard = ["from agents " + ", ".join(map(str, np.compress(inbox[1], senders)))]
         return {
             "move": move(row, seat),

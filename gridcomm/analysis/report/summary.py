@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridcomm.analysis.report import wording
-from gridcomm.analysis.report.findings import FALSE_ALARM_RATE, Findings, Judged
+from gridcomm.analysis.report.findings import FALSE_ALARM_RATE, ComponentFindings, Findings
 
 SUMMARY_FORMAT = 1
 
@@ -43,7 +43,7 @@ def summary_of(found: Findings) -> dict[str, Any]:
     )
 
 
-def _component(found: Findings, part: Judged) -> dict[str, Any]:
+def _component(found: Findings, part: ComponentFindings) -> dict[str, Any]:
     meaning = part.meaning
     return {
         **part.component.to_dict(),
@@ -57,7 +57,7 @@ def _component(found: Findings, part: Judged) -> dict[str, Any]:
 
 
 def _fields(result: Any) -> dict[str, Any]:
-    """A result's fields, with seats by name. Its component is named by the entry that holds it."""
+    """A result's fields, with seats by name. The enclosing entry names its component."""
     return {
         name: f"agent_{value}" if name in ("sender", "listener") else value
         for name, value in vars(result).items()

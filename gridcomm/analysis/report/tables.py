@@ -14,7 +14,7 @@ from gridcomm.evaluation.score import Score
 Rows: TypeAlias = Iterator[Sequence[Value]]
 
 
-class Kind(NamedTuple):
+class ReportTable(NamedTuple):
     headings: Sequence[str]
     rows: Callable[[Findings], Rows]
     note: str
@@ -51,7 +51,7 @@ def _components(found: Findings) -> Rows:
 def _interventions(found: Findings) -> Rows:
     discrete = are_choices(found.recording.layout.moves)
     for name, effect in named_effects(found).items():
-        how = effect.intervention + ", with others" * effect.with_others
+        how = f"{effect.intervention}, with others" if effect.with_others else effect.intervention
         change = (
             IntervalEstimate(effect.move_change, share=True) if discrete else effect.move_change
         )
@@ -109,38 +109,38 @@ def _defined(cell: Value) -> Value:
 
 _NULL = "A null is the mean over permutations of whole episodes."
 TABLES = {
-    "conditions": Kind(
+    "conditions": ReportTable(
         ["condition", "success", "return"], _conditions, "Means over episodes, with 95% intervals."
     ),
-    "components": Kind(
+    "components": ReportTable(
         ["component", "informative", "heeded", "most about", "first messages", "bits", "null"],
         _components,
         f"Bits are within one step, or in an episode's first so many messages. {_NULL}",
     ),
-    "interventions": Kind(
+    "interventions": ReportTable(
         ["target", "heeded", "intervention", "move change", "return lost"],
         _interventions,
         "The share of listeners' moves that change, or the mean change of a force. 95% intervals.",
     ),
-    "compositionality": Kind(
+    "compositionality": ReportTable(
         ["sender", "measure", "value", "null", "attributes"], _compositionality, _NULL
     ),
-    "generalisation": Kind(
+    "generalisation": ReportTable(
         ["split", "episodes", "accuracy", "return", "silent ceiling"],
         _generalisation,
         "Means over episodes, with 95% intervals.",
     ),
-    "influence": Kind(
+    "influence": ReportTable(
         ["sender", "listener", "own messages", "other episodes' messages", "null"],
         _influence,
         "Causal influence of communication in bits, less its null. Approximate 95% intervals.",
     ),
-    "attribution": Kind(
+    "attribution": ReportTable(
         ["agent", "baseline", "share of messages", "completeness error"],
         _attribution,
         "Integrated Gradients: the messages' share of the mean absolute attribution.",
     ),
-    "links": Kind(
+    "links": ReportTable(
         ["cause", "effect", "lag", "strength"],
         _links,
         "PCMCI+: the links between one agent's messages and another agent that beat the placebo.",

@@ -1,14 +1,13 @@
-"""What `explain` found, in sentences. Whether messages matter is for the evaluator to say."""
-
-from collections.abc import Iterable
+"""What `explain` found, in sentences. Only the evaluator's verdict says if messages matter."""
 
 from gridcomm.analysis.facts import MOVE
 from gridcomm.analysis.interventions.ablation import EVERYTHING, InterventionEffect, message_of
 from gridcomm.analysis.protocol.signalling import SLIGHT_BITS, SenderMeaning, Topic
 from gridcomm.analysis.recording.moves import are_choices
 from gridcomm.analysis.report.findings import Findings
+from gridcomm.evaluation.report import leak_clause
 from gridcomm.evaluation.statistics import ALPHA
-from gridcomm.evaluation.wording import leak
+from gridcomm.language.view import listed
 
 _MOST_FACTS = 3
 _SLIGHT_CHANGE = 0.01
@@ -24,7 +23,7 @@ _WHEN = {
 def headline(found: Findings) -> str:
     report = found.evaluation
     if report and report.verdict == "leak":
-        return f"{leak(report)}: information leaks another way."
+        return f"{leak_clause(report)}: information leaks another way."
     if (channel := found.recording.config.channel) and channel.is_text:
         if not report:
             return "The messages are text. Whether they help was not evaluated."
@@ -85,7 +84,7 @@ def in_words(found: Findings) -> list[str]:
     report = found.evaluation
     if report and report.verdict:
         lines.append(f"Evaluation: {report.verdict}. {report.in_words()}")
-    else:  # the evaluation's words have them
+    else:  # otherwise the evaluation's sentences include the caveats
         lines += found.caveats
     return lines
 
@@ -97,7 +96,7 @@ def _about(found: Findings, sender: SenderMeaning) -> str:
     for topic in sorted(every, key=lambda topic: -topic.bits.excess):
         best.setdefault(topic.fact, topic)
     topics = [_topic(each, sender) for each in list(best.values())[:_MOST_FACTS]]
-    speaks = f"are about {_listed(topics)}" if topics else "show no link to what it knows"
+    speaks = f"are about {listed(topics)}" if topics else "show no link to what it knows"
     counts = f"Informative components: {sum(part.informative for part in own)} of {len(own)}"
     if found.swaps:
         counts += f"; heeded: {sum(bool(part.heeded) for part in own)}"
@@ -139,14 +138,9 @@ def _net_change(effect: InterventionEffect) -> float:
 
 
 def _topic(topic: Topic, sender: SenderMeaning) -> str:
-    """A fact's entropy is that of all steps, so it does not bound the bits in the first few."""
+    """A fact's entropy is over all steps, so it is not shown beside the first messages' bits."""
     name, bits = "its own move" if topic.fact == MOVE else topic.fact, topic.bits.excess
     if not topic.first:
         return f"{name} ({bits:.2f} of {sender.fact_entropy[topic.fact]:.2f} bits)"
     opening = "message" if topic.first == 1 else f"{topic.first} messages"
     return f"{name} ({bits:.2f} bits in the first {opening})"
-
-
-def _listed(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last

@@ -23,7 +23,7 @@ def heat_map(
     levels: Mapping[str, float | None],
     captions: Sequence[str],
 ) -> Figure:
-    """The matrix, and beside it self-play against cross-play. Brighter is better."""
+    """The matrix, beside a plot of self-play and cross-play. Brighter is better."""
     count, share = len(matrix), measure == "success"
     names = [
         figures.label(name if len(name) <= 24 else f"…{name[-23:]}", f"team {index}")

@@ -17,14 +17,14 @@ from gridcomm.evaluation.play import play_episodes
 from gridcomm.language.metering import Meter, is_language
 from gridcomm.teams import TeamError, find_team, task_for
 from gridcomm.teams.lookup import OneTeam
-from gridcomm.teams.mixed import mixed
+from gridcomm.teams.mixed import MixedTeam, mixed
 
 MAX_TEAMS = 32
 DEFAULT_EPISODES = 2000
 
 
 def crossplay(
-    teams: Sequence[OneTeam],
+    teams: Sequence[OneTeam] | MixedTeam,
     task: str | Config | None = None,
     *,
     episodes: int | None = None,
@@ -35,7 +35,7 @@ def crossplay(
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
     **options: Any,
 ) -> CrossPlay:
-    """Seat each team beside each other one, and beside itself. All pairs play the same episodes.
+    """Play every ordered pair of teams, and each team with itself, on the same episodes.
 
     Args:
         teams: Usually the seeds of one recipe. Each is anything that `evaluate` takes as one team.
@@ -48,24 +48,11 @@ def crossplay(
         progress: Wraps the list of pairs to play.
         **options: Any option of the task.
     """
-    check_teams(teams)
+    check_teams(teams.members if isinstance(teams, MixedTeam) else teams)
     if isinstance(task, str):
         find_task(task)  # a module that the caller names is trusted, and a saved run may need it
-    everyone = find_team(teams, checks.flag("greedy", greedy), trust=trust)
+    everyone: Any = find_team(teams, checks.flag("greedy", greedy), trust=trust)
     config = task_for(everyone, task, **options)
-    return play_pairs(everyone, config, episodes, seed, greedy, max_calls, progress)
-
-
-def play_pairs(
-    everyone: Any,
-    config: Config,
-    episodes: int | None,
-    seed: int,
-    greedy: bool,
-    max_calls: int | None,
-    progress: Callable[[Sequence[Any]], Iterable[Any]],
-) -> CrossPlay:
-    """`crossplay`, once `find_team` has opened the teams as the mixed team `everyone`."""
     meter = Meter(config) if is_language(everyone) else None
     if episodes is None:
         episodes = LANGUAGE_EPISODES if meter else DEFAULT_EPISODES

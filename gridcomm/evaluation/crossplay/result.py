@@ -17,6 +17,7 @@ from gridcomm.evaluation.export.tables import Table, Value
 from gridcomm.evaluation.measures import limits_of, measure_of, span_of
 from gridcomm.evaluation.score import Score
 from gridcomm.evaluation.statistics import Span, mean_interval
+from gridcomm.evaluation.tables import as_text
 from gridcomm.evaluation.verdict import ReturnCeiling, ceiling_of
 from gridcomm.language import metering
 from gridcomm.language.transcript import Transcript
@@ -40,8 +41,7 @@ class CrossPlay:
         teams: Their names.
         scores: At `[row][column]`, team `row` is in seat 0 and team `column` in every other seat.
         references: The scores of `random`, `silent` and `oracle` on the same episodes.
-        by_episode: For each measure, (2, episodes) means over the pairs of self-play, and of
-            cross-play.
+        by_episode: For each measure, (2, episodes): the means of self-play and of cross-play.
         unfinished: For each team, how far its training got if it did not finish, or else None.
         deterministic: Whether the trained teams played their deterministic policies.
         language: The counts of a language model's calls, as in a report, over all pairs.
@@ -72,10 +72,10 @@ class CrossPlay:
         return np.array([[score.to_dict()[measure] for score in row] for row in self.scores])
 
     def summary(self, measure: str | None = None) -> dict[str, IntervalEstimate]:
-        """`self_play`, the diagonal's mean; `cross_play`, that of the rest; and their `gap`.
+        """The mean of the diagonal (`self_play`), that of the rest (`cross_play`), and the `gap`.
 
-        Cells that share a team are not independent, so the error over teams is the jackknife's. The
-        last two need three teams for it. The error of sampling episodes is added in quadrature.
+        Cells that share a team are not independent, so the error over teams comes from the
+        jackknife, which needs three teams. The error of sampling episodes is added in quadrature.
         """
         measure = measure or self.measure
         matrix, share = self.matrix(measure), measure == "success"
@@ -126,7 +126,7 @@ class CrossPlay:
         return found
 
     def levels(self) -> dict[str, float | None]:
-        """Those of the silent script, the silent ceiling and the oracle, in the task's measure."""
+        """The silent script's score, the silent ceiling and the oracle's score, in `measure`."""
         ceiling, measure = ceiling_of(self.config), self.measure
         levels = {name: score.to_dict()[measure] for name, score in self.references.items()}
         bound = ceiling.value if isinstance(ceiling, ReturnCeiling) else ceiling
@@ -136,7 +136,7 @@ class CrossPlay:
         return {"silent": silent, "ceiling": bound, "oracle": levels.get("oracle")}
 
     def short_names(self) -> list[str]:
-        """The teams' names, less the folder that they share."""
+        """The teams' names, without the folder that they share."""
         folders = [Path(name).parent.parts for name in self.teams]
         alike = itertools.takewhile(lambda each: len({*each}) == 1, zip(*folders, strict=False))
         shared = len(list(alike))
@@ -187,25 +187,15 @@ class CrossPlay:
 
     def __str__(self) -> str:
         table, share = self._matrix_table(), self.measure == "success"
-        rows = [[*map(str, row)] for row in (table.headings, *table.rows)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        names = {"silent": "silent script", "ceiling": "silent ceiling", "oracle": "oracle"}
         levels = [
-            f"{name} {IntervalEstimate(level, share=share)}"
-            for name, level in zip(
-                ("silent script", "silent ceiling", "oracle"), self.levels().values(), strict=True
-            )
+            f"{names[key]} {IntervalEstimate(level, share=share)}"
+            for key, level in self.levels().items()
             if level is not None
         ]
-        return "\n\n".join(
-            [
-                f"{self.config}\n{self.episodes:,} episodes for each pair, seed {self.seed}",
-                "\n".join(
-                    "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-                    for row in rows
-                ),
-                "\n".join(filter(None, [table.note, ", ".join(levels), *table.footnotes])),
-            ]
-        )
+        header = f"{self.config}\n{self.episodes:,} episodes for each pair, seed {self.seed}"
+        notes = "\n".join(filter(None, [table.note, ", ".join(levels), *table.footnotes]))
+        return "\n\n".join([header, as_text(table.headings, table.rows), notes])
 
     def _measures(self) -> Sequence[str]:
         has_success = all(score.success is not None for row in self.scores for score in row)

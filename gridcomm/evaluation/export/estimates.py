@@ -23,7 +23,7 @@ class IntervalEstimate(NamedTuple):
     def within(
         cls, value: float, low: float, high: float, share: bool = False
     ) -> "IntervalEstimate":
-        """A share's interval is cut to 0 to 1, which cannot lower its coverage."""
+        """A share's interval is clipped to [0, 1], which does not lower its coverage."""
         if share:
             low, high = max(low, 0), min(high, 1)
         return cls(float(value), float(low), float(high), share)
@@ -42,9 +42,9 @@ class IntervalEstimate(NamedTuple):
     ) -> "IntervalEstimate":
         """The mean of several seeds' estimates, with the error of the seeds and of the episodes.
 
-        Seeds are evaluated on the same episodes, so their spread does not show the episodes' error
-        and more seeds do not reduce it. The two margins add in quadrature, and the interval is cut
-        to `span`. One seed has no interval, since it says nothing about other seeds.
+        All seeds are evaluated on the same episodes, so more seeds do not reduce the episodes'
+        error. The two margins are added in quadrature, and the interval is clipped to `span`. One
+        seed gets no interval, since it says nothing about other seeds.
         """
         mean, low, high, _ = cls.over_seeds([run.value for run in runs])
         share = runs[0].share

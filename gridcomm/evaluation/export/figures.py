@@ -1,8 +1,6 @@
 """Figures as PDF, SVG or PNG. The same figure always gives the same file."""
 
 import io
-import os
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -11,16 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gridcomm.common import checks, files
+from gridcomm.common import checks
 from gridcomm.evaluation.export.estimates import IntervalEstimate
 
-_SOFTWARE = "gridcomm"
 _METADATA: dict[str, dict[str, str | None]] = {
-    "pdf": {"Creator": _SOFTWARE, "CreationDate": None},
-    "svg": {"Creator": _SOFTWARE, "Date": None},
-    "png": {"Software": _SOFTWARE},
+    "pdf": {"Creator": "gridcomm", "CreationDate": None},
+    "svg": {"Creator": "gridcomm", "Date": None},
+    "png": {"Software": "gridcomm"},
 }
-_SIGNATURES = (f"/Creator ({_SOFTWARE})", f"<dc:title>{_SOFTWARE}<", f"Software\0{_SOFTWARE}")
 FORMATS = tuple(_METADATA)
 
 REFERENCES: dict[str, tuple[str, Any, str]] = {
@@ -32,12 +28,12 @@ REFERENCES: dict[str, tuple[str, Any, str]] = {
 
 
 def new(width: float = 5.5, height: float = 3.4) -> Figure:
-    """In inches. The default is a page's text width, at which the 10 pt labels stay 10 pt."""
+    """The size is in inches. The default is a page's text width, so labels print at 10 pt."""
     return Figure(figsize=(width, height), layout="constrained")
 
 
 def reference_lines(axes: Axes, **levels: float | None) -> None:
-    """Draw and label the levels of `REFERENCES`, but for those that are None."""
+    """Draw and label a line for each of `REFERENCES` whose level is given and not None."""
     checks.all_known("reference", levels, REFERENCES)
     silent, ceiling = levels.get("silent"), levels.get("ceiling")
     if silent is not None and ceiling is not None:
@@ -45,11 +41,11 @@ def reference_lines(axes: Axes, **levels: float | None) -> None:
     for key, (name, style, color) in REFERENCES.items():
         if (level := levels.get(key)) is not None:
             axes.axhline(level, linestyle=style, color=color, linewidth=1, label=name, zorder=1)
-    axes.autoscale_view()  # or a line can hide behind the frame
+    axes.autoscale_view()  # otherwise a line can hide behind the frame
 
 
 def measure_axis(axes: Axes, measure: str) -> None:
-    """Label the y axis for "success", "return" or "steps", once all is drawn."""
+    """Label the y axis for "success", "return" or "steps", after everything is drawn."""
     axes.set_ylabel("episode length" if measure == "steps" else measure)
     axes.spines[["top", "right"]].set_visible(False)
     if measure == "success":
@@ -73,7 +69,8 @@ def label(text: str, fallback: str) -> str:
     if not all(font.get_char_index(ord(character)) for character in text):
         return fallback
     # Matplotlib reads $ as mathematics, and hides a label that starts with _.
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    text = text.replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
 
 
 def render(figure: Figure, format: str) -> bytes:
@@ -83,23 +80,3 @@ def render(figure: Figure, format: str) -> bytes:
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "0"}):
         figure.savefig(content, format=format, dpi=150, metadata=metadata)
     return content.getvalue()
-
-
-def is_ours(path: Path) -> bool:
-    """Whether `render` made this file. Programs that edit a figure put their own name in it."""
-    content = path.read_bytes() if path.is_file() else b""
-    return any(signature.encode() in content for signature in _SIGNATURES)
-
-
-def check_path(path: Path) -> str:
-    """The format that `path` asks for. Call it before the work: it refuses what `save` would."""
-    format = checks.one_of("figure format", path.suffix.lower().lstrip("."), FORMATS)
-    if os.path.lexists(path) and not is_ours(path):
-        raise ValueError(f"{path} exists and is not a figure of gridcomm's: choose another path")
-    files.check_writable(path.parent)
-    return format
-
-
-def save(figure: Figure, path: str | os.PathLike[str]) -> None:
-    """Write the format that the suffix names."""
-    files.write_all({Path(path): render(figure, check_path(Path(path)))})

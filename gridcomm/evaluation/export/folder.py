@@ -1,6 +1,6 @@
 """A folder of figures and tables, written all or not at all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -9,10 +9,11 @@ from gridcomm.common import manifest
 from gridcomm.evaluation.export import figures
 from gridcomm.evaluation.export.tables import Table
 
+_SIGNATURES = (b"/Creator (gridcomm)", b"<dc:title>gridcomm<", b"Software\0gridcomm")
 
-def check(out: Path, names: Iterable[str]) -> None:
+
+def check(out: Path, names: Collection[str]) -> None:
     """Refuse what `write` would refuse. Call it before the work."""
-    names = list(names)
     manifest.check(out, names, older=_has_our_figure(out, names))
 
 
@@ -29,8 +30,9 @@ def render(content: Figure | Table, format: str) -> bytes:
     return writers[format]().encode(errors="replace")
 
 
-def _has_our_figure(out: Path, names: Iterable[str]) -> bool:
-    """A signed figure shows that version 0.2.0, which kept no manifest, exported here."""
+def _has_our_figure(out: Path, names: Collection[str]) -> bool:
+    """Whether version 0.2.0 exported here. It kept no manifest, but named itself in figures."""
     stems = {Path(name).stem for name in names}
     paths = [out / f"{stem}.{format}" for stem in stems for format in figures.FORMATS]
-    return any(map(figures.is_ours, paths))
+    contents = (path.read_bytes() for path in paths if path.is_file())
+    return any(signature in content for content in contents for signature in _SIGNATURES)

@@ -14,16 +14,16 @@ _DRAWS = 4999
 
 class Improvement(NamedTuple):
     probability: IntervalEstimate
-    """That a seed of ours beats one of theirs, on a task drawn at random. A tie counts half."""
+    """The probability that our seed beats theirs on a random task. A tie counts as half."""
     p_value: float
     """Two-sided, against the null that on each task the two methods' seeds are exchangeable."""
 
 
 def improvement(ours: Sequence[Array], theirs: Sequence[Array]) -> Improvement:
-    """Each holds, for each task, the scores of its seeds. Higher is better.
+    """Each argument has an array of its seeds' scores for each task. Higher is better.
 
     The interval is a percentile bootstrap over each task's seeds. With few seeds it is too narrow,
-    so the permutation test comes with it. Where it would be a single point, there is none.
+    so a permutation test is given too. An interval that would be a single point is left out.
     """
     rng, observed, resampled, permuted = np.random.default_rng(0), [], [], []
     for x, y in zip(ours, theirs, strict=True):

@@ -1,4 +1,4 @@
-"""Figures with a panel for each task, in which a method always looks the same."""
+"""Figures with a panel for each task. A method has the same style in every panel."""
 
 import math
 import textwrap
@@ -19,7 +19,7 @@ Curve: TypeAlias = tuple[Sequence[float], Sequence[float]]
 """One seed's environment steps, and its score at each."""
 
 MAX_METHODS = 64
-"""More do not fit in a legend."""
+"""The most that fit in a legend."""
 
 _LONGEST_LABEL = 70
 _DASHES, _MARKERS, _COLORS = ("-", "--", ":"), "osD^vPX", 10

@@ -25,9 +25,9 @@ class Marked(NamedTuple):
 Value: TypeAlias = Plain | Marked
 
 _HEADER = r"% Written by gridcomm. It needs \usepackage{booktabs}."
-# A page holds about this many characters of small type, and a column of estimates takes this many.
+# The widths of a page and of a column of estimates, in characters of small type.
 _PAGE_WIDTH, _COLUMN_WIDTH = 105, 13
-_NORMAL_WIDTH = 80  # in type of the normal size
+_NORMAL_WIDTH = 80  # of a page, in characters of normal type
 _LABEL_WIDTHS = (30, 14)
 _SIDE_BY_SIDE = 3  # columns that fit across a page with their intervals beside them
 _LATEX = str.maketrans(
@@ -90,7 +90,7 @@ class Table:
         page, its columns are split into parts, one below the other.
         """
         wide = self._is_wide()
-        # Names are wrapped more tightly if that saves a part.
+        # Row names are wrapped more tightly if the table then needs fewer parts.
         label_width = min(_LABEL_WIDTHS, key=lambda width: len(self._column_groups(wide, width)))
         groups = self._column_groups(wide, label_width)
         parts = [self._tabular(columns, wide, label_width) for columns in groups]
@@ -173,7 +173,7 @@ def _text(value: Plain) -> str:
 
 
 def _width(value: Plain) -> float:
-    """In characters. An interval is set in smaller type."""
+    """The width in characters. An interval is set in smaller type."""
     return len(_text(value)) * (0.8 if isinstance(value, IntervalEstimate) else 1)
 
 
@@ -192,7 +192,7 @@ def _wrapped(text: str, width: int) -> list[str]:
 
 
 def _markdown_text(text: str) -> str:
-    # An underscore inside a word starts no emphasis.
+    # An underscore inside a word is not emphasis, so it needs no escape.
     return re.sub(r"([\\|<>`*\[\]&]|\b_|_\b)", r"\\\1", _one_line(text))
 
 

@@ -63,6 +63,24 @@ def test_on_symbols_the_test_is_cramers_v_and_the_analysis_of_variance():
     assert test.run_test([(0, 0)], [(2, 0)])[1] == pytest.approx(anova.pvalue)
 
 
+def test_variables_that_the_conditions_determine_are_independent():
+    z = np.random.default_rng(0).normal(size=(300, 1))
+    test = CanonicalCorrelation([z, 2 * z, -z], np.arange(300), 0)
+    assert test.run_test([(0, 0)], [(1, 0)])[0] == pytest.approx(1)
+    assert test.run_test([(0, 0)], [(1, 0)], [(2, 0)]) == (0, 1, False)
+
+
+def test_many_lagged_and_same_step_conditions_give_the_partial_correlation():
+    rng, rows = np.random.default_rng(0), np.arange(4, 300)
+    data = rng.normal(size=(300, 4)) + rng.normal(size=(300, 1))
+    given = [(2, 0), (3, -1), (0, -2), (1, -3), (2, -4)]
+    known = np.column_stack([np.ones(len(rows)), *(data[rows + lag, i] for i, lag in given)])
+    residuals = data[rows, :2] - known @ np.linalg.lstsq(known, data[rows, :2])[0]
+    test = CanonicalCorrelation(np.hsplit(data, 4), rows, 4)
+    strength = test.run_test([(0, 0)], [(1, 0)], given)[0]
+    assert strength == pytest.approx(abs(np.corrcoef(residuals.T)[0, 1]))
+
+
 def test_no_sample_crosses_the_start_of_an_episode():
     data = np.random.default_rng(0).normal(size=(400, 4, 2))
     data[1:, 0, 1] = data[:-1, -1, 0]  # b opens each episode with the last a of the one before

@@ -15,8 +15,8 @@ from gridcomm.analysis.protocol.generalisation import generalisation
 from gridcomm.engine import configure
 from gridcomm.teams import find_team
 from tests.analysis import planted
+from tests.analysis.recording.test_recording import SAMPLE
 from tests.analysis.test_explain import run
-from tests.analysis.test_recording import SAMPLE
 
 HOSTILE = r"=1+1 $x_\input{a}$ & 100%"
 GAME = {"values": 4, "channel": Channel(2, 4)}

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from gridcomm import Channel
-from gridcomm.analysis import record, what_is_heard, what_is_said
+from gridcomm.analysis import measures, record, what_is_heard, what_is_said
 from gridcomm.analysis.facts import facts_of
 from gridcomm.analysis.recording.moves import move_labels
 from gridcomm.analysis.report.dictionary import dictionary
@@ -141,6 +141,25 @@ def test_the_move_table_and_coordination():
     np.testing.assert_allclose(read.table[:3, UP], [0.2, 0.84, 0.2], atol=0.04)
     assert read.coordination.value > 0.25
     assert ignored.coordination.value < ignored.coordination.null_high < 0.01
+
+
+def test_the_reported_values_are_those_of_the_plain_functions():
+    recording = record(lagged(0), episodes=30, size=30, max_steps=6, channel=Channel(2, 3))
+    said, moves = what_is_said(recording).components[0], recording.moves
+    sent, later = recording.sent[:, 0, 0, 0], recording.step > 0
+    assert [
+        said.speaker_consistency.value,
+        said.context_independence.value,
+        what_is_heard(recording)[0].coordination.value,
+    ] == pytest.approx(
+        [
+            measures.speaker_consistency(sent, moves[:, 0]),
+            measures.context_independence(sent, moves[:, 0]),
+            measures.instantaneous_coordination(
+                recording.received[later, 1, 0, 0], moves[later, 1]
+            ),
+        ]
+    )
 
 
 def test_the_table_of_reals_has_ranges():

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from gridcomm.evaluation.export import figures
+from gridcomm.evaluation.export import figures, folder
 from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.improvement import improvement
 from gridcomm.evaluation.export.tables import Marked, Table
@@ -131,18 +131,25 @@ def test_labels_are_text():
     ("suffix", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89P")]
 )
 def test_a_figure_repeats_and_replaces_only_its_like(tmp_path, suffix, start):
-    path = tmp_path / f"figure.{suffix}"
-    figures.save(drawn(), path)
+    (path,) = folder.write(tmp_path, {f"figure.{suffix}": drawn()})
     first = path.read_bytes()
-    figures.save(drawn(), path)
+    folder.write(tmp_path, {path.name: drawn()})
     assert first.startswith(start)
     assert path.read_bytes() == first
     assert b"/Type3" not in first
     figures.new(1, 1).savefig(path)
-    with pytest.raises(ValueError, match="not a figure of gridcomm's"):
-        figures.save(drawn(), path)
+    with pytest.raises(ValueError, match="not written by gridcomm"):
+        folder.write(tmp_path, {path.name: drawn()})
 
 
-def test_an_unknown_format_is_refused(tmp_path):
+@pytest.mark.parametrize("suffix", figures.FORMATS)
+def test_an_export_from_before_manifests_is_kept_aside(tmp_path, suffix):
+    (tmp_path / f"scores.{suffix}").write_bytes(figures.render(drawn(), suffix))
+    (tmp_path / "scores.csv").write_text("perhaps edited")
+    folder.write(tmp_path, {"scores.csv": Table(["x"], [[1]])})
+    assert (tmp_path / "earlier" / "scores.csv").read_text() == "perhaps edited"
+
+
+def test_an_unknown_format_is_refused():
     with pytest.raises(ValueError, match="unknown figure format 'jpg'"):
-        figures.check_path(tmp_path / "figure.jpg")
+        figures.render(drawn(), "jpg")

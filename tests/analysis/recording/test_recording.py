@@ -14,7 +14,7 @@ from gridcomm.rendering import Renderer, Scene
 from gridcomm.teams import find_team
 from tests.analysis import planted
 
-SAMPLE = Path(__file__).parent / "samples" / "recording-1.npz"
+SAMPLE = Path(__file__).parents[1] / "samples" / "recording-1.npz"
 FIELDS = [field.name for field in dataclasses.fields(Recording)][1:]
 
 

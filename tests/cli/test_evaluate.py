@@ -31,6 +31,13 @@ def test_json_is_one_object_whatever_the_team_prints():
     assert "hello from a team" in result.stderr
 
 
+@pytest.mark.parametrize("command", ["evaluate", "crossplay forced-10-ldc"])
+def test_the_json_says_that_the_deterministic_policy_played(command):
+    assert json.loads(run(f"{command} forced-10-ldc --episodes 2 --greedy --json").stdout)[
+        "deterministic"
+    ]
+
+
 def test_the_channel_can_be_taken_away():
     report = json.loads(run("evaluate silent --episodes 50 --set channel=none --json").stdout)
     assert (list(report["conditions"]), report["verdict"]) == (["normal"], None)
