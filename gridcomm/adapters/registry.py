@@ -72,7 +72,7 @@ def _announce(task: Task) -> None:
     if name not in BUILT_IN:  # workers get only the spec, so the id must carry the task
         name = TaskId(name)
         name.task = task
-    gymnasium.registry.pop(id, None)  # or each registry would repeat our warning
+    gymnasium.registry.pop(id, None)  # or Gymnasium would warn of the same override again
     gymnasium.register(
         id,
         entry_point=f"{_GYMNASIUM}:GymnasiumEnv",

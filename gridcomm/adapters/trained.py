@@ -16,7 +16,7 @@ with needs("baselines"):
 
 
 def check_inputs(trained_on: Config, spec: Spec, seat: int) -> None:
-    """Refuse a task whose observations or actions mean something else than in training."""
+    """Refuse a task whose observations or actions mean something other than in training."""
     then, now = layout_of(trained_on), spec.layout
     if then.n_agents != now.n_agents:
         difference = "number of agents"

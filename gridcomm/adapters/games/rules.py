@@ -20,8 +20,8 @@ class GameRules(Rules):
     Attributes:
         arguments: The factory's keyword arguments, as JSON data.
         span: The declared `return_range`, which includes any message costs.
-        must_end: Whether an episode that outlasts `max_steps` is an error, as it is unless the user
-            chose that limit.
+        must_end: Whether it is an error for an episode to outlast `max_steps`. That is true unless
+            the user chose the limit.
     """
 
     agents: tuple[Any, ...]
@@ -112,7 +112,7 @@ class GameWorld:
                 # 31 bits, which every library takes as a seed
                 obs, infos = game.reset(seed=int(keys[row]) >> 33)
                 self._played[row], self._frames[row] = [], 0
-                self._note(row, obs, infos, game.agents)
+                self._store_frames(row, obs, infos, game.agents)
             self._game.check_frames(self._frames[rows], self.active[rows])
 
     def step(
@@ -153,21 +153,21 @@ class GameWorld:
         }
         obs, rewards, terminations, truncations, infos = game.step(actions)
         self._played[row].append(moves)
-        shown = game.agents
-        if not shown:  # the last observations stay, since values are bootstrapped from them
-            shown = [a for a in seat_of if truncations.get(a) and not terminations.get(a)]
-            self.truncated[row], self.terminated[row] = bool(shown), not shown
-        self._note(row, obs, infos, shown or obs)
+        in_play = game.agents
+        if not in_play:  # the last observations stay, since values are bootstrapped from them
+            in_play = [a for a in seat_of if truncations.get(a) and not terminations.get(a)]
+            self.truncated[row], self.terminated[row] = bool(in_play), not in_play
+        self._store_frames(row, obs, infos, in_play or obs)
         succeeded = self._game.succeeded(seat_of.keys() & {*actions, *obs}, infos)
         return [rewards.get(agent, 0) for agent in seat_of], succeeded
 
-    def _note(self, row: int, obs: Any, infos: Any, shown: Any) -> None:
+    def _store_frames(self, row: int, obs: Any, infos: Any, in_play: Any) -> None:
         for index, frame in enumerate(self._seat_frames[row]):
             seat = self._seats[index]
             if seat.agent in obs:
                 seat.write_frame(obs[seat.agent], infos[seat.agent], frame)
-            elif seat.agent not in shown:  # a game may omit its last observations
+            elif seat.agent not in in_play:  # a game may omit its last observations
                 frame[:] = 0
-            self.active[row, index] = seat.agent in shown
+            self.active[row, index] = seat.agent in in_play
         if self._game.has_positions:
             self._envs[row].locate(self.agents[row])

@@ -96,7 +96,7 @@ class Game:
         for seed in range(TRIAL_EPISODES):
             steps, truncated = self._trial(env, seed)
             self.longest_trial = max(self.longest_trial, steps)
-            if limit and steps > limit:  # the attribute does not count this game's steps
+            if limit and steps > limit:  # so the attribute means something else in this game
                 limit = None
             endings.add(steps if truncated else None)
             if env.agents:
@@ -132,7 +132,7 @@ def name_of(game: Any) -> str:
 
 
 def _allowed_values(seats: Sequence[GameSeat], width: int, bounded: bool) -> tuple[Array, Array]:
-    """The least and the most (seats, F). Only the trainer relies on a game's declared bounds."""
+    """Lower and upper limits, each (seats, F). Without `bounded`, any finite value passes."""
     largest = float(np.finfo(np.float32).max)
     low, high = np.full((len(seats), width), -largest), np.full((len(seats), width), largest)
     for index, seat in enumerate(seats if bounded else ()):

@@ -93,8 +93,8 @@ class ChannelWrapper(BaseParallelWrapper):
                 "agents: lower its delay or length"
             )
         layouts = self.layouts.items()
-        self.observation_spaces = {agent: its.observation_space() for agent, its in layouts}
-        self.action_spaces = {agent: its.action_space() for agent, its in layouts}
+        self.observation_spaces = {agent: own.observation_space() for agent, own in layouts}
+        self.action_spaces = {agent: own.action_space() for agent, own in layouts}
         self._channel_state = channel and ChannelState(channel, n, 1, restricted=True)
         self._inbox_width = channel.inbox_width(n) if channel else 0
         self._places = np.zeros((1, n, 2))

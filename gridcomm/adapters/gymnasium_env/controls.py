@@ -1,7 +1,11 @@
-"""Gymnasium has one controller. It plays either the whole team, or one seat beside partners."""
+"""Gymnasium has one controller, which plays either the whole team or one seat beside partners.
+
+Both classes here convert between the controller's arrays and a batch's. Their spaces are those of
+one environment.
+"""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -13,29 +17,9 @@ from gridcomm.teams import TeamLike, find_team
 from gridcomm.teams.partners import Partners
 
 
-class Control(Protocol):
-    """Converts between the controller's arrays and a batch's. The spaces are one environment's."""
-
-    observation_space: spaces.Box
-    action_space: spaces.Space[Any]
-
-    def restart(self) -> None:
-        """Called when the batch has been reset with a seed."""
-
-    def note(self, obs: Array) -> None:
-        """Keep the batch's latest observations, for the partners."""
-
-    def seen(self, obs: Array) -> Array:
-        """The controller's part of the batch's observations."""
-
-    def reward(self, rewards: Array) -> Array:
-        """The controller's reward in each row."""
-
-    def flatten(self, actions: Any, lead: tuple[int, ...]) -> Array:
-        """All agents' flat actions, from the controller's `actions` of batch shape `lead`."""
-
-
-def control_of(batch: BatchEnv, partner: TeamLike | None, seat: int | None) -> Control:
+def control_of(
+    batch: BatchEnv, partner: TeamLike | None, seat: int | None
+) -> "TeamControl | SeatControl":
     if partner is not None:
         return SeatControl(batch, partner, 0 if seat is None else seat)
     if seat is not None:
@@ -55,11 +39,8 @@ class TeamControl:
         self.observation_space: spaces.Box = spaces.Box(low, high, dtype=np.float32)
         self.action_space = _concatenated(batch.action_space, self._n)
 
-    def restart(self) -> None:
-        pass
-
-    def note(self, obs: Array) -> None:
-        pass
+    def note(self, obs: Array, seeded: bool = False) -> None:
+        """There are no partners to show the observations to."""
 
     def seen(self, obs: Array) -> Array:
         return obs
@@ -68,6 +49,7 @@ class TeamControl:
         return rewards.dot(self._shares)
 
     def flatten(self, actions: Any, lead: tuple[int, ...]) -> Array:
+        """All agents' flat actions, from the controller's `actions` of batch shape `lead`."""
         layout = self._layout
         if not layout.mixed:
             return self._by_agent("action", actions, lead, layout.action_width)
@@ -92,10 +74,10 @@ class SeatControl:
         self.observation_space = batch.observation_space
         self.action_space = batch.action_space
 
-    def restart(self) -> None:
-        self._partners.restart()
-
-    def note(self, obs: Array) -> None:
+    def note(self, obs: Array, seeded: bool = False) -> None:
+        """Show the partners the latest observations. `seeded` says that a reset took a seed."""
+        if seeded:
+            self._partners.restart()
         self._partners.note(obs)
 
     def seen(self, obs: Array) -> Array:

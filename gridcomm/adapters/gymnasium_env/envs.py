@@ -10,28 +10,21 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from gridcomm.adapters.gymnasium_env.controls import Control, control_of
+from gridcomm.adapters.gymnasium_env.controls import SeatControl, TeamControl, control_of
 from gridcomm.adapters.view import EngineView, SingleView, render_metadata
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv, Config, configure
 from gridcomm.teams import TeamLike
 
-# Gymnasium's names, and the engine's own.
-_AUTORESET = {
-    "NextStep": AutoresetMode.NEXT_STEP,
-    "SameStep": AutoresetMode.SAME_STEP,
-    "Disabled": AutoresetMode.DISABLED,
-    "next_step": AutoresetMode.NEXT_STEP,
-    "same_step": AutoresetMode.SAME_STEP,
-    "disabled": AutoresetMode.DISABLED,
-}
+# Gymnasium's names, such as "NextStep", and the engine's, such as "next_step".
+_AUTORESET = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name.lower())}
 
 
 class _Controlled(EngineView):
     """What the single and the vector environment share."""
 
-    control: Control
+    control: TeamControl | SeatControl
     _spec: EnvSpec | None = None
 
     @property
@@ -46,9 +39,7 @@ class _Controlled(EngineView):
         self._spec = copy.copy(spec)
 
     def _begin(self, seed: int | None, obs: Array) -> Array:
-        if seed is not None:
-            self.control.restart()
-        self.control.note(obs)
+        self.control.note(obs, seeded=seed is not None)
         return self.control.seen(obs)
 
 
@@ -70,7 +61,7 @@ class GymnasiumEnv(SingleView, _Controlled, gymnasium.Env[Any, Any]):
         **options: Any,
     ) -> None:
         if "frameskip" in options and not hasattr(configure(task), "frameskip"):
-            # TorchRL always passes this, and falls back on its own frame skip on this message.
+            # TorchRL always passes `frameskip`, and tries again without it only after this error.
             raise TypeError("GymnasiumEnv got an unexpected keyword argument 'frameskip'")
         super().__init__(configure(task, **options), render_mode)
         self.metadata = render_metadata()  # Gymnasium's vector environments write to it

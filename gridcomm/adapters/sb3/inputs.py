@@ -1,11 +1,10 @@
-"""The effects of wrappers that a seat can repeat, as differentiable transforms."""
+"""What wrappers do to observations, as differentiable transforms that a seat can apply."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias, cast
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
-from gymnasium import spaces
 
 from gridcomm.common.arrays import Array
 from gridcomm.common.extras import needs
@@ -14,11 +13,11 @@ with needs("sb3"):
     import torch
 
 
-Passed: TypeAlias = tuple[torch.Tensor, torch.Tensor | None]
+Transformed: TypeAlias = tuple[torch.Tensor, torch.Tensor | None]
 
 
 class Transform(Protocol):
-    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Passed:
+    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Transformed:
         """Map flat observations (rows, D), and return the next memory, (rows, M) if it has one.
 
         `memory` is None on an episode's first step.
@@ -31,7 +30,7 @@ class Normalize:
 
     source: Any
 
-    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Passed:
+    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Transformed:
         moments, limit = self.source.obs_rms, self.source.clip_obs
         scale = obs.new_tensor(np.sqrt(moments.var.ravel() + self.source.epsilon))
         return ((obs - obs.new_tensor(moments.mean.ravel())) / scale).clamp(-limit, limit), None
@@ -42,7 +41,7 @@ class Rescale:
     scale: Array
     shift: Array
 
-    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Passed:
+    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Transformed:
         return obs * obs.new_tensor(self.scale) + obs.new_tensor(self.shift), None
 
 
@@ -53,7 +52,7 @@ class Stack:
     frames: int
     pad_with_first: bool = False
 
-    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Passed:
+    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Transformed:
         if memory is None:
             memory = obs.repeat(1, self.frames - 1) * self.pad_with_first
         stacked = torch.cat([memory, obs], dim=1)
@@ -67,7 +66,7 @@ class Append:
     start: Array
     rate: Array
 
-    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Passed:
+    def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Transformed:
         steps = obs.new_zeros(len(obs), 1) if memory is None else memory
         extra = obs.new_tensor(self.start) + steps * obs.new_tensor(self.rate)
         return torch.cat([obs, extra], dim=1), steps + 1
@@ -84,52 +83,9 @@ def apply(
     for transform, memory in zip(transforms, memories or [None] * len(transforms), strict=True):
         if memory is not None:  # attribution passes several inputs for each row
             memory = memory.repeat(len(obs) // len(memory), 1)
-        passed, kept = transform(obs, memory)
-        if kept is not None and first is not None and first.any():
-            passed[first], kept[first] = cast(Any, transform(obs[first], None))
-        obs = passed
-        after.append(kept)
+        output, remembered = transform(obs, memory)
+        if remembered is not None and first is not None and first.any():
+            output[first], remembered[first] = cast(Any, transform(obs[first], None))
+        obs = output
+        after.append(remembered)
     return obs, after
-
-
-class Trace(NamedTuple):
-    """What one seat saw through some wrappers: a flat (steps, D) array for each episode."""
-
-    space: spaces.Box
-    episodes: list[Array]
-
-
-def identify(before: Trace, after: Trace) -> list[Transform] | None:
-    """The transforms that turn one trace into the other, or None if no known one does."""
-    pairs = list(zip(before.episodes, after.episodes, strict=True))
-    for transforms in _candidates(before, after):
-        if all(_reproduces(transforms, *pair) for pair in pairs):
-            return transforms
-    return None
-
-
-def _candidates(before: Trace, after: Trace) -> Iterator[list[Transform]]:
-    """The documented effects that fit the two spaces: none, rescaling, appending or stacking."""
-    width, new_width = before.space.low.size, after.space.low.size
-    if new_width == width:
-        yield []
-        if before.space.is_bounded() and after.space.is_bounded():
-            low, new_low = before.space.low.ravel(), after.space.low.ravel()
-            span, new_span = before.space.high.ravel() - low, after.space.high.ravel() - new_low
-            scale = new_span / np.where(span > 0, span, 1)
-            yield [Rescale(scale, new_low - scale * low)]
-    elif new_width > width:
-        extra = after.episodes[0][:, width:]
-        yield [Append(extra[0], (extra[-1] - extra[0]) / (len(extra) - 1))]
-        if new_width % width == 0:
-            yield [Stack(new_width // width)]
-            yield [Stack(new_width // width, pad_with_first=True)]
-
-
-def _reproduces(transforms: Sequence[Transform], before: Array, after: Array) -> bool:
-    memories = None
-    for obs, expected in zip(before, after, strict=True):
-        inputs, memories = apply(transforms, torch.tensor(obs[None]), memories)
-        if not np.allclose(inputs[0].numpy(), expected, atol=1e-5):
-            return False
-    return True

@@ -1,16 +1,16 @@
 """A Stable-Baselines3 model as a team, so that it can be evaluated, watched and explained."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, cast
 
 import numpy as np
 from gymnasium import spaces
 
-from gridcomm.adapters.games.task import GameRules
+from gridcomm.adapters.games.rules import GameRules
 from gridcomm.adapters.sb3 import records
 from gridcomm.adapters.sb3.inputs import Normalize, Stack, Transform, apply
-from gridcomm.adapters.sb3.wrappers import examine
+from gridcomm.adapters.sb3.wrappers import Pipeline, examine
 from gridcomm.adapters.trained import check_conventions, restarts, sampling_from
 from gridcomm.common.arrays import Array
 from gridcomm.common.extras import needs
@@ -25,18 +25,22 @@ with needs("sb3"):
 
 
 def sb3_team(
-    model: BaseAlgorithm, normalize: VecNormalize | Literal[False] | None = None
+    model: BaseAlgorithm,
+    normalize: VecNormalize | Literal[False] | None = None,
+    *,
+    ignore: Sequence[type] = (),
 ) -> "ModelTeam":
-    """Seat one model in every seat. Each seat's copy sees only that seat's observation.
+    """Put one model in every seat. Each seat's copy sees only that seat's observation.
 
     Observations are transformed as the wrappers of the model's environment did in training. Where
-    that cannot be done, a ValueError names the cause. A wrapper of an unknown class is played
-    beside the bare environment for up to 240 steps, to see what it does.
+    that cannot be done, a ValueError names the cause.
 
-    - Wrappers that leave observations and actions alone are ignored. `VecNormalize`, frame stacks,
-      rescaling between finite bounds, and an appended id, padding or time are applied. Any other,
-      such as `NormalizeObservation` or `StickyAction`, is refused. So is one in a `SubprocVecEnv`
-      that is not known to be harmless.
+    - These wrappers are applied: `VecNormalize` and `VecFrameStack`; Gymnasium's
+      `FrameStackObservation`, `RescaleObservation`, `TimeAwareObservation` and
+      `FlattenObservation`; and SuperSuit's `frame_stack`, `normalize_obs`, `agent_indicator`,
+      `pad_observations`, `flatten` and `dtype`. In a `SubprocVecEnv` they are refused.
+    - Those libraries' monitors, recorders, time limits and reward wrappers are ignored, and so is
+      `black_death`. Any other wrapper is refused, unless its class is in `ignore`.
     - A model that has lost its `VecNormalize`, or has a new one, needs `normalize`. So does a DQN,
       SAC, TD3 or DDPG model that was loaded with an environment that has none.
     - A model loaded without an environment needs its task named in `evaluate`. Its spaces and last
@@ -50,6 +54,7 @@ def sb3_team(
             parallel environment through SuperSuit. It may be sb3-contrib's `RecurrentPPO`.
         normalize: The `VecNormalize` that it was trained under, or False if its observations were
             not normalized. By default, that of the model's environment.
+        ignore: Classes of further wrappers that you know to leave observations and actions alone.
     """
     if not isinstance(model, BaseAlgorithm):
         raise ValueError(f"sb3_team takes a Stable-Baselines3 model, got {model!r:.80}")
@@ -60,16 +65,21 @@ def sb3_team(
         )
     if not (normalize is None or normalize is False or isinstance(normalize, VecNormalize)):
         raise ValueError(f"normalize must be a VecNormalize or False, got {normalize!r:.80}")
-    return ModelTeam(model, normalize)
+    if not (isinstance(ignore, Sequence) and all(isinstance(kind, type) for kind in ignore)):
+        raise ValueError(f"ignore must be a list of wrapper classes, got {ignore!r:.80}")
+    return ModelTeam(model, normalize, examine(model.get_env(), tuple(ignore)))
 
 
 class ModelTeam(HasGreedy):
     """`config` is the task of the model's environment, or None if it has none."""
 
     def __init__(
-        self, model: BaseAlgorithm, normalize: VecNormalize | Literal[False] | None
+        self,
+        model: BaseAlgorithm,
+        normalize: VecNormalize | Literal[False] | None,
+        pipeline: Pipeline,
     ) -> None:
-        self._pipeline = pipeline = examine(model.get_env())
+        self._pipeline = pipeline
         self.config = pipeline.config
         self.network: Any = model.policy
         self._shared = list(pipeline.shared)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gridcomm.adapters.games.task import GameRules
+from gridcomm.adapters.games.rules import GameRules
 from gridcomm.adapters.gymnasium_env.controls import TeamControl
 from gridcomm.adapters.sb3.wrappers import WHOLE_TEAM
 from gridcomm.common.arrays import Array

@@ -1,25 +1,21 @@
-"""Finding out what the wrappers of a model's environment do to its observations.
+"""What the wrappers of a model's environment do to its observations.
 
-Stable-Baselines3's and Gymnasium's harmless wrappers are known by their class. Any other is copied
-and played beside the bare environment, and must have one of the effects in `inputs.py`. A class
-would not be enough: SuperSuit builds most of its wrappers from one class and a function.
+Each wrapper is looked up by name in one table, and any other is refused.
 """
 
 import abc
-import contextlib
-import copy
-from collections.abc import Iterator, Sequence
+import inspect
+import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces, wrappers
-from pettingzoo.utils import AECEnv, conversions
 
 from gridcomm.adapters.games.wrapper import ChannelWrapper
-from gridcomm.adapters.gymnasium_env import GymnasiumEnv
 from gridcomm.adapters.gymnasium_env.controls import TeamControl
-from gridcomm.adapters.sb3.inputs import Normalize, Stack, Trace, Transform, identify
+from gridcomm.adapters.sb3.inputs import Append, Normalize, Rescale, Stack, Transform
 from gridcomm.adapters.view import EngineView
 from gridcomm.common.extras import needs
 from gridcomm.engine import Config
@@ -33,8 +29,8 @@ WHOLE_TEAM = (
     "seats: train on gridcomm.sb3_env instead"
 )
 
-# These change neither observations nor actions. Some hold open files, and cannot be copied.
-_TRANSPARENT: tuple[type, ...] = (
+# These and their subclasses change neither observations nor actions.
+_HARMLESS: tuple[type, ...] = (
     Monitor,
     gymnasium.RewardWrapper,
     wrappers.NormalizeReward,
@@ -43,12 +39,83 @@ _TRANSPARENT: tuple[type, ...] = (
     wrappers.RecordEpisodeStatistics,
     wrappers.RecordVideo,
     wrappers.TimeLimit,
+    vec_env.DummyVecEnv,
     vec_env.VecCheckNan,
     vec_env.VecMonitor,
     vec_env.VecVideoRecorder,
 )
-_CHANGES = "changes observations or actions in a way that a seat cannot repeat"
-_EPISODES, _STEPS = 6, 40
+
+
+class _Layer(NamedTuple):
+    """One wrapper as one agent meets it, with the observation spaces inside and outside it."""
+
+    wrapper: Any
+    agent: Any
+    before: spaces.Box
+    after: spaces.Box
+
+
+def _unchanged(layer: _Layer) -> list[Transform] | None:
+    return [] if np.can_cast(np.float32, layer.after.dtype) else None
+
+
+def _rescaled(layer: _Layer) -> list[Transform] | None:
+    _, _, before, after = layer
+    if not (before.is_bounded() and after.is_bounded()):
+        return None
+    span = before.high - before.low
+    scale = (after.high - after.low) / np.where(span > 0, span, 1)
+    return [Rescale(scale.ravel(), (after.low - scale * before.low).ravel())]
+
+
+def _stacked(layer: _Layer, padding: str = "zero") -> list[Transform] | None:
+    """Frames must lie one after another once flattened, which a stack on a later axis breaks."""
+    wrapper, _, before, after = layer
+    on_first_axis = len(before.shape) == 1 or isinstance(wrapper, wrappers.FrameStackObservation)
+    if padding not in ("zero", "reset") or not on_first_axis:
+        return None
+    return [Stack(after.low.size // before.low.size, pad_with_first=padding == "reset")]
+
+
+def _timed(layer: _Layer) -> list[Transform]:
+    step = 1 / layer.wrapper.max_timesteps if layer.wrapper.normalize_time else 1
+    return [Append(np.zeros(1), np.full(1, step))]
+
+
+def _extended(layer: _Layer) -> list[Transform] | None:
+    """SuperSuit appends constant columns, so apply its function to zeros to read them."""
+    if len(layer.before.shape) > 1:
+        return None
+    zeros = np.zeros(layer.before.shape, layer.before.dtype)
+    extra = layer.wrapper._modify_observation(layer.agent, zeros)[len(zeros) :]
+    return [Append(extra, np.zeros_like(extra))]
+
+
+# An effect returns None for settings under which a seat cannot apply it.
+_EFFECTS: dict[str, Callable[[_Layer], list[Transform] | None]] = {
+    # Stable-Baselines3
+    "VecNormalize": lambda layer: [Normalize(layer.wrapper)] if layer.wrapper.norm_obs else [],
+    "VecFrameStack": _stacked,
+    # Gymnasium
+    "FlattenObservation": _unchanged,
+    "FrameStackObservation": lambda layer: _stacked(layer, layer.wrapper.padding_type),
+    "RescaleObservation": _rescaled,
+    "TimeAwareObservation": _timed,
+    # SuperSuit
+    "agent_indicator_v0": _extended,
+    "dtype": _unchanged,
+    "flatten": _unchanged,
+    "frame_stack_v1": _stacked,
+    "frame_stack_v2": lambda layer: _stacked(layer, "reset"),
+    "normalize_obs": _rescaled,
+    "pad_observations_v0": _extended,
+}
+# PettingZoo's and SuperSuit's converters and reward wrappers. SuperSuit may not be installed.
+_HARMLESS_NAMES = {
+    *("aec_to_parallel_wrapper", "parallel_to_aec_wrapper", "OrderEnforcingWrapper"),
+    *("SB3VecEnvWrapper", "ConcatVecEnv", "MarkovVectorEnv", "SingleVecEnv"),
+    *("aec_reward_lambda", "gym_reward_lambda", "black_death_par"),
+}
 
 
 class Pipeline(NamedTuple):
@@ -70,205 +137,92 @@ class Pipeline(NamedTuple):
 
 
 class _OtherWrapper(abc.ABC):  # noqa: B024
-    """`isinstance` is true of any wrapper outside `_TRANSPARENT`, so a worker can look for one."""
+    """Any wrapper outside `_HARMLESS` is an instance, so `env_is_wrapped` can look for one."""
 
     @classmethod
     def __subclasshook__(cls, kind: type) -> bool:
-        return not issubclass(kind, _TRANSPARENT)
+        return not issubclass(kind, _HARMLESS)
 
 
-def examine(venv: Any) -> Pipeline:
-    """Raises ValueError for a wrapper whose effect a seat cannot reproduce."""
-    if isinstance(venv, vec_env.VecEnvWrapper):
-        inner = examine(venv.venv)
-        space = venv.venv.observation_space if inner.space is None else inner.space
-        return inner._replace(shared=(*inner.shared, *_of_vec_wrapper(venv)), space=space)
-    if isinstance(venv, EngineView):
-        return Pipeline(venv.config, [[]], (), (venv.layout.observation_width,))
-    if isinstance(venv, vec_env.DummyVecEnv):
-        return _examine_gymnasium(venv.envs[0])
-    if isinstance(venv, vec_env.SubprocVecEnv) and not venv.closed and venv.has_attr("config"):
-        return _examine_workers(venv)
-    # SuperSuit may not be installed, so its classes are recognised by their attributes.
-    if hasattr(venv, "vec_envs"):
-        return examine(venv.vec_envs[0])
-    if hasattr(venv, "par_env"):
-        return _examine_pettingzoo(venv.par_env)
-    if hasattr(venv, "gym_env"):
-        return _examine_gymnasium(venv.gym_env)
-    return Pipeline()
+def examine(venv: Any, ignore: tuple[type, ...]) -> Pipeline:
+    """Raises ValueError for a wrapper that is neither in the table nor an instance of `ignore`."""
+    chain = [venv]  # the innermost comes first
+    while not isinstance(chain[0], EngineView | ChannelWrapper) and (inner := _inside(chain[0])):
+        chain.insert(0, inner[0])
+    bare = chain[0]
+    pairs = [pair for pair in itertools.pairwise(chain) if not isinstance(pair[1], ignore)]
+    outer = [pair for pair in pairs if isinstance(pair[1], vec_env.VecEnvWrapper)]
+    shared = tuple(_transforms(outer))
+    if isinstance(bare, EngineView | ChannelWrapper):
+        if isinstance(getattr(bare, "control", None), TeamControl):
+            raise ValueError(WHOLE_TEAM)
+        agents = getattr(bare, "possible_agents", [None])
+        seats = [_transforms([pair for pair in pairs if pair not in outer], a) for a in agents]
+        widths = tuple(spaces.flatdim(_space(bare, agent)) for agent in agents)
+        if not any(seats) and len(set(widths)) == 1:
+            seats, widths = [[]], widths[:1]
+        config = bare.config if isinstance(bare, EngineView) else None
+        return Pipeline(config, seats, shared, widths)
+    if isinstance(bare, vec_env.SubprocVecEnv) and not bare.closed and bare.has_attr("config"):
+        [config] = bare.get_attr("config", 0)
+        if isinstance(config, Config):
+            return Pipeline(config, [[]], shared, _widths_in_workers(bare))
+    return Pipeline(shared=shared, space=outer[0][0].observation_space if outer else None)
 
 
-def _of_vec_wrapper(venv: Any) -> list[Transform]:
-    kind = type(venv)
-    if isinstance(venv, vec_env.VecNormalize):
-        return [Normalize(venv)] if venv.norm_obs else []
-    if isinstance(venv, vec_env.VecFrameStack) and len(venv.observation_space.shape or ()) == 1:
-        return [Stack(venv.stacked_obs.n_stack)]
-    if isinstance(venv, _TRANSPARENT) or kind.__name__ == "SB3VecEnvWrapper":
-        return []
-    with _trying(kind.__name__):
-        if _passes_through(venv):
-            return []
-    raise _refusal(kind.__name__, _CHANGES)
+def _inside(env: Any) -> list[Any]:
+    """The environments that `env` wraps. Libraries differ in the attribute that holds them."""
+    for name in ("venv", "envs", "vec_envs", "par_env", "gym_env", "env", "aec_env"):
+        if (inner := getattr(env, "__dict__", {}).get(name)) is not None:
+            return inner if isinstance(inner, list) else [inner]
+    return []
 
 
-def _passes_through(wrapper: Any) -> bool:
-    """Whether a copy of a VecEnv wrapper gives the same observations as the bare VecEnv."""
-    if wrapper.action_space != wrapper.venv.action_space:
-        return False
-    bare, twin = copy.deepcopy(wrapper.unwrapped), object.__new__(type(wrapper))
-    # deepcopy fails on a VecEnvWrapper's __getattr__ and class_attributes, so copy its fields.
-    stand_ins = {id(wrapper.venv): copy.deepcopy(bare), id(wrapper.class_attributes): {}}
-    vars(twin).update(copy.deepcopy(vars(wrapper), stand_ins))
-    for venv in (bare, twin, bare.action_space):
-        venv.seed(0)
-    pairs = [(bare.reset(), twin.reset().copy())]
-    for _ in range(_STEPS):
-        actions = np.array([bare.action_space.sample() for _ in range(bare.num_envs)])
-        pairs.append((bare.step(actions)[0], twin.step(actions)[0].copy()))
-    return all(np.array_equal(*pair) for pair in pairs)
+def _transforms(pairs: list[tuple[Any, Any]], agent: Any = None) -> list[Transform]:
+    """The effects of each (inner environment, wrapper) pair on one agent's observations."""
+    found = []
+    for inner, wrapper in pairs:
+        name = _name(wrapper)
+        if isinstance(wrapper, _HARMLESS) or name in _HARMLESS_NAMES:
+            continue
+        layer = _Layer(wrapper, agent, _space(inner, agent), _space(wrapper, agent))
+        known = name in _EFFECTS and isinstance(layer.after, spaces.Box)
+        if (effect := _EFFECTS[name](layer) if known else None) is None:
+            raise ValueError(
+                f"this model cannot be played as it was trained: a seat cannot repeat its wrapper "
+                f"{name}. If that changes neither observations nor actions, pass its class in "
+                "ignore="
+            )
+        found += effect
+    return found
 
 
-def _examine_workers(venv: vec_env.SubprocVecEnv) -> Pipeline:
-    [config] = venv.get_attr("config", 0)
-    if not isinstance(config, Config):
-        return Pipeline()
+def _name(wrapper: Any) -> str:
+    """SuperSuit's wrappers share a few classes, so they are named by the code that they hold."""
+    own = vars(wrapper)
+    code = own.get("modifier_class") or own.get("change_observation_fn")
+    code = code or type(own.get("modifier", wrapper))
+    if not getattr(code, "__module__", "").startswith("supersuit"):
+        return type(wrapper).__name__
+    name = code.__qualname__.partition(".")[0]
+    if name == "basic_obs_wrapper":
+        return inspect.getclosurevars(code).nonlocals["module"].__name__.rpartition(".")[2]
+    return name
+
+
+def _space(env: Any, agent: Any) -> Any:
+    space = env.observation_space
+    return space(agent) if callable(space) else space
+
+
+def _widths_in_workers(venv: vec_env.SubprocVecEnv) -> tuple[int, ...]:
     if any(venv.env_is_wrapped(cast(Any, _OtherWrapper), 0)):
         raise ValueError(
             f"a wrapper in {venv.env_method('__repr__', indices=0)[0]} may change this model's "
-            "observations, and in a SubprocVecEnv it cannot be tried: load the model with the same "
-            "wrappers in a DummyVecEnv"
+            "observations, and in a SubprocVecEnv it cannot be examined: load the model with the "
+            "same wrappers in a DummyVecEnv"
         )
     shape = venv.observation_space.shape or ()
     if len(shape) > 1:
         raise ValueError(WHOLE_TEAM)
-    return Pipeline(config, [[]], (), shape)
-
-
-def _examine_gymnasium(env: gymnasium.Env[Any, Any]) -> Pipeline:
-    bare, outer = env.unwrapped, []
-    if not isinstance(bare, GymnasiumEnv):
-        return Pipeline()
-    if isinstance(bare.control, TeamControl):
-        raise ValueError(WHOLE_TEAM)
-    while isinstance(env, gymnasium.Wrapper):
-        if not isinstance(env, _TRANSPARENT):
-            outer.append(env)
-        env = env.env
-    layers: list[Any] = [bare]
-    for wrapper in reversed(outer):  # rebuild the chain without its transparent wrappers
-        layers.append(copy.copy(wrapper))
-        layers[-1].env = layers[-2]
-    names = [type(layer).__name__ for layer in layers[1:]]
-    seats = _transforms([_OneSeat(layer) for layer in layers], names)
-    return Pipeline(bare.config, seats, (), (bare.layout.observation_width,))
-
-
-def _examine_pettingzoo(env: Any) -> Pipeline:
-    outer: list[Any] = []
-    while not isinstance(env, EngineView | ChannelWrapper):
-        if type(env).__module__ != conversions.__name__:
-            outer.insert(0, env)
-        env = vars(env).get("env", vars(env).get("aec_env"))
-        if env is None:
-            return Pipeline()
-    layers: list[Any] = [
-        conversions.aec_to_parallel_wrapper(layer) if isinstance(layer, AECEnv) else layer
-        for layer in (env, *outer)
-    ]
-    bare = layers[0]
-    widths = tuple(spaces.flatdim(bare.observation_space(agent)) for agent in bare.possible_agents)
-    # Many of SuperSuit's wrappers share a class, and differ in their modifier.
-    names = [vars(layer).get("modifier_class", type(layer)).__name__ for layer in outer]
-    seats = _transforms(layers, names)
-    if not any(seats) and len(set(widths)) == 1:
-        seats, widths = [[]], widths[:1]
-    return Pipeline(env.config if isinstance(env, EngineView) else None, seats, (), widths)
-
-
-class _OneSeat:
-    """A Gymnasium environment as a parallel one with a single agent."""
-
-    possible_agents = (0,)
-
-    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
-        self.env = env
-
-    def observation_space(self, agent: int) -> spaces.Space[Any]:
-        return self.env.observation_space
-
-    def action_space(self, agent: int) -> spaces.Space[Any]:
-        return self.env.action_space
-
-    def reset(self, seed: int) -> list[dict[int, Any]]:
-        return [{0: part} for part in self.env.reset(seed=seed)]
-
-    def step(self, actions: dict[int, Any]) -> list[dict[int, Any]]:
-        return [{0: part} for part in self.env.step(actions[0])]
-
-
-def _transforms(layers: Sequence[Any], names: Sequence[str]) -> list[list[Transform]]:
-    """Each seat's transforms. `layers` is the bare environment, and then each wrapper in turn."""
-    bare = layers[0]
-    seats: list[list[Transform]] = [[] for _ in bare.possible_agents]
-    if not names:
-        return seats
-    script = _random_actions(bare)
-    before = _trace(bare, script)
-    for layer, name in zip(layers[1:], names, strict=True):
-        agents = bare.possible_agents
-        if any(layer.action_space(agent) != bare.action_space(agent) for agent in agents):
-            raise _refusal(name, "changes the action space")
-        with _trying(name):
-            after = _trace(layer, script)
-        for transforms, old, new in zip(seats, before, after, strict=True):
-            found = identify(old, new) if isinstance(new.space, spaces.Box) else None
-            if found is None:
-                raise _refusal(name, _CHANGES)
-            transforms += found
-        before = after
-    return seats
-
-
-def _random_actions(bare: Any) -> list[list[Any]]:
-    """The actions of each seed's episode, until any agent finishes."""
-    env = copy.deepcopy(bare)
-    samplers = {agent: copy.deepcopy(env.action_space(agent)) for agent in env.possible_agents}
-    for seat, sampler in enumerate(samplers.values()):
-        sampler.seed(seat)
-    script: list[list[Any]] = [[] for _ in range(_EPISODES)]
-    for seed, actions in enumerate(script):
-        env.reset(seed=seed)
-        for _ in range(_STEPS):
-            actions.append({agent: sampler.sample() for agent, sampler in samplers.items()})
-            _, _, terminated, truncated, _ = env.step(copy.deepcopy(actions[-1]))
-            if any([*terminated.values(), *truncated.values()]):
-                break
-    return script
-
-
-def _trace(original: Any, script: list[list[Any]]) -> list[Trace]:
-    """What each seat of a copy of the environment observes under these actions."""
-    env = copy.deepcopy(original)
-    agents = env.possible_agents
-    traces = [Trace(env.observation_space(agent), []) for agent in agents]
-    for seed, actions in enumerate(script):
-        seen = [copy.deepcopy(env.reset(seed=seed)[0])]
-        seen += [copy.deepcopy(env.step(copy.deepcopy(action))[0]) for action in actions]
-        for agent, (space, episodes) in zip(agents, traces, strict=True):
-            episodes.append(np.array([spaces.flatten(space, obs[agent]) for obs in seen], float))
-    return traces
-
-
-@contextlib.contextmanager
-def _trying(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # a user's wrapper may fail in any way
-        reason = f"does not play in step with the bare environment ({error!r:.120})"
-        raise _refusal(name, reason) from error
-
-
-def _refusal(name: str, reason: str) -> ValueError:
-    return ValueError(f"this model cannot be played as it was trained: its wrapper {name} {reason}")
+    return shape

@@ -25,7 +25,7 @@ with needs("torchrl"):
     from torchrl import envs
 
 # These change neither observations nor actions. A policy that reads a key they add is refused.
-_TRANSPARENT = (envs.DoubleToFloat, envs.RewardSum, envs.StepCounter)
+_HARMLESS = (envs.DoubleToFloat, envs.RewardSum, envs.StepCounter)
 _ROWS, _STEPS = 32, 6  # the size of the test for a centralised policy
 
 
@@ -70,10 +70,8 @@ class PolicyTeam(HasGreedy):
                     self.blank_memory[key] = env.observation_spec[key].zero()[0]
             elif kind is envs.ObservationNorm and _same_in_every_row(transform):
                 self.norms.append(copy.deepcopy(transform.clone()))
-                self.norms[-1].set_missing_tolerance(
-                    True
-                )  # it may also list `state`, which is absent
-            elif kind not in _TRANSPARENT and not _changes_only_rewards(transform):
+                self.norms[-1].set_missing_tolerance(True)  # a seat has no `state`
+            elif kind not in _HARMLESS and not _changes_only_rewards(transform):
                 raise ValueError(
                     f"this policy cannot be played as it was trained: a seat cannot repeat its "
                     f"{kind.__name__}. It can repeat an ObservationNorm that all rows share, a "

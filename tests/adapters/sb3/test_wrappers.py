@@ -134,6 +134,22 @@ PLAYED = {
     "gymnasium reward": (seat, lambda: seat(Bonus, wrappers.FlattenObservation)),
     "gymnasium stack": (seat, lambda: VecNormalize(seat(rescale, stack))),
     "gymnasium clock": (seat, lambda: seat(wrappers.TimeAwareObservation)),
+    "gymnasium share of time, zeros": (
+        seat,
+        lambda: seat(
+            lambda env: wrappers.FrameStackObservation(env, 3, padding_type="zero"),
+            lambda env: wrappers.TimeAwareObservation(env, normalize_time=True),
+        ),
+    ),
+    "supersuit on gymnasium": (seat, lambda: seat(supersuit.flatten_v0, supersuit.frame_stack_v2)),
+    "supersuit reward": (
+        suited,
+        lambda: suited(
+            supersuit.clip_reward_v0,
+            lambda env: supersuit.dtype_v0(env, np.float64),
+            supersuit.frame_stack_v2,
+        ),
+    ),
     "supersuit": (suited, lambda: suited(supersuit.pad_observations_v0, supersuit.black_death_v3)),
     "supersuit stack": (
         suited,
@@ -149,7 +165,8 @@ PLAYED = {
 def test_the_network_is_shown_what_it_was_in_training(name, load, tmp_path, monkeypatch):
     bare, wrapped = PLAYED[name]
     model = trained(env := wrapped())
-    team = gridcomm.sb3_team(reloaded(model, tmp_path, env) if load else model)
+    model = reloaded(model, tmp_path, env) if load else model
+    team = gridcomm.sb3_team(model, ignore=[Bonus] if bare is seat else [VecBonus])
     assert team.config == GRID
     steps = 5 if name == "supersuit" else 12  # black_death ends each episode a step late
     seats = 1 if bare is seat else 2
@@ -186,16 +203,23 @@ def test_a_model_trained_on_a_wrapped_game_is_evaluated_on_it():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: seat(halve), "TransformObservation changes observations"),
-        (lambda: seat(wrappers.NormalizeObservation), "NormalizeObservation changes observations"),
-        (lambda: seat(Bonus, lambda env: wrappers.DelayObservation(env, 1)), "DelayObservation"),
-        (lambda: seat(lambda env: wrappers.StickyAction(env, 0.5)), "StickyAction changes"),
-        (lambda: VecHalf(native()), "VecHalf changes observations"),
-        (lambda: suited(lambda env: supersuit.delay_observations_v0(env, 1)), "DelayObs"),
+        (lambda: seat(halve), "wrapper TransformObservation"),
+        (lambda: seat(wrappers.NormalizeObservation), "wrapper NormalizeObservation"),
+        (lambda: seat(lambda env: wrappers.DelayObservation(env, 1)), "DelayObservation"),
+        (lambda: seat(Bonus), "wrapper Bonus. If .* ignore="),
+        (lambda: VecFrameStack(seat(stack), 2), "wrapper VecFrameStack"),
+        (lambda: suited(lambda env: supersuit.dtype_v0(env, np.int64)), "wrapper dtype"),
+        (
+            lambda: suited(lambda env: supersuit.observation_lambda_v0(env, lambda o, _: o / 2)),
+            "observation_lambda",
+        ),
+        (lambda: seat(lambda env: wrappers.StickyAction(env, 0.5)), "wrapper StickyAction"),
+        (lambda: VecHalf(native()), "wrapper VecHalf"),
+        (lambda: suited(lambda env: supersuit.delay_observations_v0(env, 1)), "delay_observations"),
         (lambda: suited(lambda env: supersuit.frame_skip_v0(env, 2)), "frame_skip"),
     ],
 )
-def test_any_other_change_is_refused_by_the_wrappers_name(make, message):
+def test_any_other_wrapper_is_refused_by_name(make, message):
     with pytest.raises(ValueError, match=message):
         gridcomm.sb3_team(trained(make()))
 
