@@ -140,7 +140,7 @@ class Channel:
         return (n_agents - 1) * (1 + self.width)
 
     def changed(self, fields: Mapping[str, Any]) -> "Channel":
-        """A copy with these fields. What `to_dict` wrote is a whole channel, and replaces this."""
+        """A copy with these fields. A dict from `to_dict` replaces the whole channel."""
         own = dataclasses.asdict(self)
         checks.all_known("channel field", fields, own)
         is_whole = fields.keys() >= Channel().to_dict().keys()
@@ -150,7 +150,7 @@ class Channel:
         """The fields as JSON data. `talk_rounds` and `window` are left out at their defaults."""
         fields = dataclasses.asdict(self)
         for name, default in (("talk_rounds", 0), ("window", None)):
-            if fields[name] == default:  # so that it equals the options in files that lack them
+            if fields[name] == default:  # older files lack these keys, and must compare equal
                 del fields[name]
         return fields
 

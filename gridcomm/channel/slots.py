@@ -26,6 +26,6 @@ def teammates(n_agents: int) -> Array:
 
 
 def opposite(n_agents: int) -> tuple[Array, Array]:
-    """An index that turns (seat, slot) axes around: outboxes into inboxes, and back."""
+    """An index for (seat, slot) axes that turns outboxes into inboxes, and back."""
     others = teammates(n_agents)
     return others, slot_of(others, np.arange(n_agents)[:, None])

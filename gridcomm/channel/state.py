@@ -30,9 +30,9 @@ class Links(NamedTuple):
 class ChannelState:
     """Carries each agent's messages to its teammates. Delivery is decided here alone.
 
-    A tick is one call of `exchange`: a talk round or a world step. What was sent on tick t (from 0)
-    lies at index t mod (delay + 1) of a ring. An index is read only after the same episode has
-    written it, so a new episode needs no clearing.
+    A tick is one call of `exchange`: a talk round or a world step. The messages of tick t (from 0)
+    are stored at index t mod (delay + 1) of a ring buffer. An index is read only after the same
+    episode has written it, so a reset need not clear the buffer.
 
     Attributes:
         status: (batch, ring, sender, slot) `Delivery` values, as if every link were open.
@@ -51,7 +51,7 @@ class ChannelState:
         restricted: bool = False,
         rerouted: bool = False,
     ) -> None:
-        """`restricted` says that `exchange` will get `Links`, and `rerouted` their `senders`."""
+        """Set `restricted` if `exchange` will get `Links`, and `rerouted` if with `senders`."""
         self.channel = channel
         shape = (num_envs, channel.delay + 1, n_agents, n_agents - 1)
         self.status = np.zeros(shape, np.int8)
@@ -60,15 +60,12 @@ class ChannelState:
         self.open = np.zeros(shape, np.bool_) if closes else None
         self.origins = np.zeros(shape, np.int8) if rerouted else None
         self._all_rows = np.arange(num_envs, dtype=np.uint32)
-        self._settings = (
-            kernels.TEXT if channel.is_text else channel.one_hot,
-            channel.noise,
-            channel.drop,
-            math.inf if channel.range is None else channel.range,
-            channel.cost,
-            int(channel.gated),  # numba's dispatch is slower for a bool
-            int(channel.targeted),
-        )
+        self._settings = int(channel.gated), int(channel.targeted), channel.cost
+        self._one_hot, self._faults = channel.one_hot, None
+        if channel.noise or channel.drop or channel.range is not None:
+            vocab = kernels.TEXT if channel.is_text else channel.one_hot
+            reach = math.inf if channel.range is None else channel.range
+            self._faults = vocab, channel.noise, channel.drop, reach
 
     def exchange(
         self,
@@ -86,31 +83,25 @@ class ChannelState:
         Messages are the last columns of `actions` (batch, n, A), float64 and already checked.
         The inbox is the last columns of `obs` (batch, n, D), which must hold zeros.
         """
-        vocab, noise, drop, reach, cost, gated, targeted = self._settings
-        kernels.exchange(
-            self._all_rows if rows is None else rows,
+        rows = self._all_rows if rows is None else rows
+        kernels.send(
+            rows,
+            ticks,
+            keys,
             actions,
             positions,
-            keys,
-            ticks,
-            vocab,
-            noise,
-            drop,
-            reach,
-            cost,
-            gated,
-            targeted,
+            self._settings,
+            self._faults,
             links.spoke,
             links.senders,
             self.status,
             self.payloads,
             rewards,
-            obs,
         )
         if self.open is not None:
             window = math.inf if self.channel.window is None else float(self.channel.window)
             kernels.open_links(ticks, window, *links, self.open, self.origins)
-            kernels.clear_closed(ticks, self.open, 1 + self.channel.width, obs)
+        kernels.deliver(rows, ticks, self.status, self.payloads, self.open, self._one_hot, obs)
 
     def links(self, ticks: Array) -> Array | None:
         """(batch, listener, slot) bool: where a message could have arrived, after `ticks`."""
@@ -126,13 +117,13 @@ class ChannelState:
         """(rows, listener, slot, flag and message): the inboxes if every link were open."""
         status, payloads = self.status[rows], self.payloads[rows]
         batch, _, n, teammates = status.shape
-        inboxes = np.zeros((batch, n, teammates, 1 + self.channel.width), np.float32)
-        vocab = self.channel.one_hot
-        kernels.offer(self._all_rows[:batch], ticks[rows] - 1, status, payloads, vocab, inboxes)
-        return inboxes
+        inboxes = np.zeros((batch, n, self.channel.inbox_width(n)), np.float32)
+        every, last_tick = self._all_rows[:batch], ticks[rows] - 1
+        kernels.deliver(every, last_tick, status, payloads, None, self._one_hot, inboxes)
+        return inboxes.reshape(batch, n, teammates, 1 + self.channel.width)
 
     def recent(self, row: int, ticks: int) -> tuple[Array, Array]:
-        """One row's `status` and `payloads` for a picture: newest first, and by true sender.
+        """One row's `status` and `payloads` for rendering: newest first, and by actual sender.
 
         A closed link is QUIET, and a seat's message to itself is left out.
         """
