@@ -14,11 +14,14 @@ from gridcomm.tasks.predator_prey.scripts import sweeper
 from gridcomm.tasks.traffic_junction import scripts as traffic
 from gridcomm.tasks.traffic_junction.plans import plan_for
 from gridcomm.teams import SCRIPTED
+from scripts.families import base_of, families
 from scripts.measure_references import summary
 
 RESULT = Path(__file__).resolve().parents[1] / "baselines" / "results" / "field-scripts.json"
 TRAFFIC, PREY = "TrafficJunction", "PredatorPrey"
-GAMES = ("SwitchRiddle-v0", "Referential-v0", "SpeakerListener-v0")
+# measure_references.py and measure_spread.py play the first four, and the last two have tables.
+_APART = ("forced", "navigate", "paper", "spread", "traffic-junction", "predator-prey")
+GAMES = [base_of(ids) for name, ids in families().items() if name not in _APART]
 SILENT_TEAMS = {TRAFFIC: [traffic.never_brake, traffic.silent_moving], PREY: [sweeper]}
 FLAG_TEAMS = [traffic.flags_moving, traffic.flags_parking]
 ONLY_FLAGS = {"length": 1, "vocab": 2}

@@ -127,7 +127,7 @@ class ActionLayout:
         return {"move": move[..., 0][()] if self.moves.discrete else move, "message": message}
 
     def pad(self, flat: Array, own: "ActionLayout") -> Array:
-        """Flat actions (..., A) in a seat's `own` layout, as they lie in this padded one."""
+        """Convert flat actions (..., A) from a seat's `own` layout to this padded one."""
         if own.action_width == self.action_width:
             return flat
         move, outbox = np.split(flat, [own.moves.width], axis=-1)

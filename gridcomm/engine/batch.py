@@ -24,7 +24,6 @@ MAX_BATCH_BYTES = 2 * 2**30
 AUTORESET_MODES = ("same_step", "next_step", "disabled")
 
 _BOOL, _FLOAT32 = np.dtype(np.bool_), np.dtype(np.float32)  # looked up once, not on each step
-_ONE = np.float32(1)
 _NO_POSITIONS = np.zeros((0, 0, 2))
 _ALL_OPEN = Links()
 
@@ -37,7 +36,7 @@ def make_batch(
 
 
 def layout_of(config: Config, seat: int | None = None) -> Layout:
-    """That of a batch's arrays, or one seat's own. They differ only in a wrapped game."""
+    """The layout of a batch's arrays, or of one `seat`. They differ only in a wrapped game."""
     rules, frame, seats = config.rules, config.rules.frame_columns(), config.rules.seat_spaces()
     shared = rules.n_agents, config.channel, config.frame_stack
     if seats is None:
@@ -62,16 +61,16 @@ def row_bytes(layout: Layout) -> int:
 
 
 def keep_freed_memory(size: int) -> None:
-    """Spare each step's fresh arrays their page faults, which would cost more than the step.
+    """Make glibc reuse freed arrays of up to `size` bytes, which avoids slow page faults.
 
-    glibc hands freed memory back to the system unless it has seen a larger block freed, of at
-    most 32 MiB. So free one. Its pages are never touched.
+    glibc returns a large freed block to the system, unless it has already seen a larger one freed
+    (up to 32 MiB). So this allocates such a block and frees it, without touching its pages.
     """
     np.empty(min(2 * size, 31 * 2**20), np.uint8)
 
 
 class _Seeding(NamedTuple):
-    """What a seed settles. A copy of a batch does not inherit it."""
+    """The source of a batch's future episodes. A copy of the batch does not inherit it."""
 
     seed: int
     key: np.uint64
@@ -98,15 +97,6 @@ class BatchEnv:
 
     A copy, whether pickled, deep or forked, finishes the episodes in play as the original does.
     Its later episodes come from a seed of its own.
-
-    With B for `num_envs` and n for `n_agents`:
-
-    - `first` and `active`, (B, n): the occupant's first observation, and whether there is an
-      occupant.
-    - `talking`, (B,): whether the next step is a talk round. Resets can put rows out of phase.
-    - `links`, (B, n, n - 1): the inbox slots that a message could have reached, or None if all.
-    - `senders`, (B, n, n - 1): whose message each slot holds, or None if slots are in seat order.
-    - `steps` and `ticks`, (B,): the episode's world steps, and its calls of `step`.
     """
 
     def __init__(self, config: Config, num_envs: int = 1, autoreset: str = "same_step") -> None:
@@ -144,7 +134,7 @@ class BatchEnv:
         self._max_steps = config.rules.max_steps
         self._episodes = np.zeros(self.num_envs, np.int64)
         self._keys = np.zeros(self.num_envs, np.uint64)
-        # Unsigned, so that numba does not test each for counting from the end.
+        # Unsigned indices are faster in kernels, since numba need not check for negative ones.
         self._all_rows = np.arange(self.num_envs, dtype=np.uint32)
         self._ended_rows = np.zeros_like(self._all_rows)
         self.ended = np.zeros(self.num_envs, np.bool_)
@@ -184,7 +174,7 @@ class BatchEnv:
 
     @property
     def first(self) -> Array:
-        """(num_envs, n_agents) bool: it is the first observation of that seat's occupant."""
+        """(num_envs, n_agents) bool: whether this is the occupant's first observation."""
         if self.seats is None:
             return (self.ticks == 0)[:, None].repeat(self.n_agents, axis=1)
         return self.seats.first.copy()
@@ -196,7 +186,7 @@ class BatchEnv:
 
     @property
     def talking(self) -> Array:
-        """(num_envs,) bool: the next step is a talk round."""
+        """(num_envs,) bool: whether the next step is a talk round. Rows may be out of phase."""
         return np.zeros(self.num_envs, _BOOL) if self.rounds is None else self.rounds.talking()
 
     @property
@@ -268,12 +258,10 @@ class BatchEnv:
         info = {}
         if waiting is not None:
             self._begin(waiting, obs)
-            kernels.void_step(waiting, rewards, terminated, truncated, success)
+            rewards[waiting] = terminated[waiting] = truncated[waiting] = success[waiting] = 0
             self._recount()
         elif self.autoreset == "same_step":
-            # On AMD's Zen, memcpy is 10× slower between neighbouring arrays
-            # whose size is a multiple of 4 KiB.
-            info["final_obs"] = obs.copy() if obs.nbytes < 4096 else obs * _ONE
+            info["final_obs"] = obs.copy()
             if self.ended_count:
                 self._begin(self._ended_rows[: self.ended_count], obs)
                 self.ended_count = 0
@@ -289,8 +277,8 @@ class BatchEnv:
     ) -> tuple[Array, Array, Array, Array, Array]:
         """Play flat actions with no reset: (obs, rewards, terminated, truncated, success).
 
-        An episode that has ended plays on, which is how the evaluator records donors. A row outside
-        the mask `wanted` is given up: until it is reset, what is returned for it means nothing.
+        An episode that has ended plays on, which is how the evaluator records donors. Rows outside
+        the mask `wanted` are skipped, and their results are meaningless until they are reset.
         """
         if not self.started:
             raise ValueError("call reset() before the first step")
@@ -320,7 +308,7 @@ class BatchEnv:
                 flat, positions, self._keys, ticks, rewards, obs, links, rows
             )
         if rounds is not None:
-            self.steps -= rounds.talking()  # `tick` counts every row
+            self.steps -= rounds.talking()  # cancels what `tick` adds in a talk round
             rounds.advance(obs, self.active)
         if self._padded is not None:
             self._padded.close_gaps(self._all_rows, obs)
@@ -340,7 +328,7 @@ class BatchEnv:
         return self.world.state()
 
     def _read_world(self, success: Array, truncated: Array) -> tuple[Array, Links]:
-        """Take in the optional arrays after a step: fill `truncated`, and return `terminated`."""
+        """Read the world's optional arrays. Fill `truncated`, and return `terminated` and links."""
         given = {name: getattr(self.world, name) for name in self._provides}
         moved, spoke, stayed = ~self.talking, None, None
         truncated |= given.get("truncated", False) & moved
@@ -348,7 +336,7 @@ class BatchEnv:
             replaced = given.get("replaced", False) & moved[:, None]
             spoke, stayed = self.seats.advance(given["active"], replaced)
         senders = given.get("senders")
-        if senders is not None and senders.max() >= self.n_agents:  # kernels check no index
+        if senders is not None and senders.max() >= self.n_agents:  # kernels check no bounds
             raise ValueError(f"the world's senders must be seats or -1, got {senders.max()}")
         links = Links(spoke, stayed, given.get("hears"), senders)
         return given.get("terminated", success) & moved, links

@@ -1,4 +1,4 @@
-"""A task with every option settled."""
+"""A task with the value of every option."""
 
 import dataclasses
 import math
@@ -55,7 +55,7 @@ class Config:
         return self.rules
 
     def replace(self, **options: Any) -> "Config":
-        """Change options. Defaults that follow another option, as Forced's horizon, follow it."""
+        """Change options. A default that depends on one, such as Forced's horizon, follows it."""
         return configure(self, **options)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Config":
@@ -102,7 +102,7 @@ class Config:
 
 
 def configure(task: str | Task | Config, /, **options: Any) -> Config:
-    """Settle and check a task's options. `max_cycles` is another name for `max_steps`.
+    """Fill in and check a task's options. `max_cycles` is another name for `max_steps`.
 
     A dict `channel`, or a key such as "channel.noise", changes only the fields that it names.
     """
@@ -118,14 +118,12 @@ def configure(task: str | Task | Config, /, **options: Any) -> Config:
         task = task.task
     if not isinstance(task, Task):
         task = find_task(task)
-    settled = {**task.defaults, **options}
+    chosen = {**task.defaults, **options}
     types = task.option_types()
-    checks.all_known(f"{task.id} option", settled, [*types, "frame_stack", "channel"])
-    channel = settled.pop("channel", None)
-    frame_stack = checks.whole("frame_stack", settled.pop("frame_stack", 1), 1, MAX_FRAMES)
-    rules = task.make_rules(
-        **{k: checks.ints_as_annotated(types[k], v) for k, v in settled.items()}
-    )
+    checks.all_known(f"{task.id} option", chosen, [*types, "frame_stack", "channel"])
+    channel = chosen.pop("channel", None)
+    frame_stack = checks.whole("frame_stack", chosen.pop("frame_stack", 1), 1, MAX_FRAMES)
+    rules = task.make_rules(**{k: checks.ints_as_annotated(types[k], v) for k, v in chosen.items()})
     checks.whole("n_agents", rules.n_agents, 2, MAX_AGENTS)  # a user's own Rules may not check
     checks.whole("max_steps", rules.max_steps, 1, MAX_STEPS)
     if callable(channel) and "channel" not in options:  # a default may depend on the rules
@@ -137,7 +135,7 @@ def configure(task: str | Task | Config, /, **options: Any) -> Config:
 
 
 def _pop_channel_changes(options: dict[str, Any]) -> dict[str, Any] | None:
-    """Take out of `options` what changes single fields of the channel, if anything does."""
+    """Remove and return the options that change single fields of the channel, if any do."""
     dotted = [key for key in options if key.startswith("channel.")]
     fields = {key.removeprefix("channel."): with_nulls(options.pop(key)) for key in dotted}
     if isinstance(options.get("channel"), Mapping):

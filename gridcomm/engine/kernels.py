@@ -11,7 +11,7 @@ from gridcomm.common.jit import kernel
 
 @kernel
 def first_illegal(actions: Array, low: Array, high: Array, whole: Array) -> int:
-    """The flat index of the first entry outside its space, or -1. No other kernel checks."""
+    """The flat index of the first entry outside its space, or -1."""
     batch, n, width = actions.shape
     for row in range(batch):
         for agent in range(n):
@@ -44,7 +44,7 @@ def read_symbols(inboxes: Array, symbols: Array) -> None:
 def tick(
     max_steps: int, terminated: Array, steps: Array, truncated: Array, ended: Array, rows: Array
 ) -> int:
-    """Count a step. List the rows that it ended at the start of `rows`, and return how many."""
+    """Count a step. Write the rows that have ended at the start of `rows`, and count them."""
     for row in range(len(steps)):
         steps[row] += 1
         truncated[row] = (truncated[row] | (steps[row] >= max_steps)) & (not terminated[row])
@@ -63,17 +63,6 @@ def list_rows(chosen: Array, rows: Array) -> int:
 
 
 @kernel
-def void_step(
-    rows: Array, rewards: Array, terminated: Array, truncated: Array, success: Array
-) -> None:
-    """The step that starts an episode has no reward and ends nothing."""
-    for row in rows:
-        terminated[row] = truncated[row] = success[row] = False
-        for agent in range(rewards.shape[1]):
-            rewards[row, agent] = 0
-
-
-@kernel
 def begin(
     rows: Array,
     seed_key: Any,
@@ -85,7 +74,7 @@ def begin(
     history: Array,
     obs: Array,
 ) -> None:
-    """Give `rows` the key of their next episode, and forget the last one."""
+    """Give `rows` the key of their next episode, and clear their clock and frames."""
     for row in rows:
         keys[row] = streams.branch(streams.branch(seed_key, numbers[row]), episodes[row])
         episodes[row] += 1
@@ -108,7 +97,7 @@ def mark_seats(
     history: Array,
     obs: Array,
 ) -> None:
-    """Blank the inactive seats, and set any `column` of the others. None inherits older frames."""
+    """Zero the inactive seats' frames, flag the active ones, and clear new occupants' history."""
     for row in rows:
         for seat in range(active.shape[1]):
             if not active[row, seat]:

@@ -13,7 +13,7 @@ from gridcomm.worlds.base import ACTIVE, TALK_ROUND, Column, Moves
 
 
 class Layout(ActionLayout):
-    """Names every slice, so nobody counts indices. Only a wrapped game's seats may differ in it.
+    """Names every slice of an observation and an action. Only a wrapped game's seats differ.
 
     An agent's teammates are numbered from 0 in agent order, leaving itself out.
 

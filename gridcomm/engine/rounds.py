@@ -12,7 +12,7 @@ from gridcomm.worlds.base import TALK_ROUND, World
 
 
 class TalkRounds:
-    """Each row's place in its cycle of talk rounds and a move. Resets put rows out of phase.
+    """Tracks each row's cycle of talk rounds and a move. Rows differ if they reset separately.
 
     Attributes:
         ticks: (batch,) the steps that each episode has taken, talk rounds included.

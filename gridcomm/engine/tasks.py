@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gridcomm.common import checks, importing
-from gridcomm.engine.hooks import HOOKS, check_hooks
 from gridcomm.worlds.base import Rules
+
+HOOKS = ("silent", "talker", "oracle", "painter", "facts", "text", "training")
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """Rules with default options. Unpickled in a process that lacks its id, it registers itself.
+    """Rules with default options. A task registers itself when unpickled in a new process.
 
     Attributes:
         hooks: What the task adds to its rules: the scripted teams `silent` and `talker`, the
@@ -31,7 +32,14 @@ class Task:
     registered: bool = True
 
     def __post_init__(self) -> None:
-        check_hooks(self.hooks)
+        # A string is not resolved yet, since it may name something that is defined later.
+        for name, hook in self.hooks.items():
+            checks.one_of("hook", name, HOOKS)
+            if not (importing.is_reference(hook) if isinstance(hook, str) else callable(hook)):
+                raise ValueError(
+                    f"the {name} hook must be a callable, 'module:name' or 'file.py:name', "
+                    f"got {hook!r}"
+                )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -65,7 +73,7 @@ class Task:
 
 
 class TaskId(str):
-    """An id that takes its task along to other processes, and is plain text in JSON."""
+    """An id that carries its task when it is pickled for a worker. In JSON it is plain text."""
 
     task: Task
 

@@ -17,7 +17,7 @@ class Memory(Protocol):
     """
 
     def read(self, first: Array) -> Array:
-        """(batch, seats, columns). The (batch,) rows that start an episode forget first."""
+        """(batch, seats, columns). The rows in `first` (batch,) are cleared before reading."""
 
     def update(self, frames: Array, moves: Array) -> None:
         """Take in the frames (batch, seats, F), and the moves (batch, seats) chosen on them."""
@@ -25,11 +25,11 @@ class Memory(Protocol):
 
 class Shaping(Protocol):
     def rewards(self, first: Array) -> Array:
-        """(batch, n_agents) for the step just taken. The rows in `first` start afresh, unpaid."""
+        """(batch, n_agents) for the step just taken. Rows in `first` are reset, and get 0."""
 
 
 class TaskAids:
-    """This base offers none. A subclass declares its recipe keys, and checks them when built."""
+    """A task's training aids. A subclass declares their recipe keys, and checks them when built."""
 
     Memories: ClassVar[type[Any]] = Document
     """Further keys of a recipe's `[agent]` table. A memory stays on when the team plays."""

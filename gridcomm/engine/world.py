@@ -1,4 +1,4 @@
-"""Building a task's world, and holding it to the contract before any kernel reads it."""
+"""Building a task's world, and checking its arrays before any kernel reads them."""
 
 from typing import Any
 

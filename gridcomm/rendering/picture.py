@@ -8,7 +8,7 @@ from gridcomm.common.arrays import Array
 from gridcomm.rendering import palette
 from gridcomm.rendering.canvas import Board, Canvas
 from gridcomm.rendering.painter import Painter
-from gridcomm.rendering.scene import Message, Scene
+from gridcomm.rendering.scene import Scene, SceneMessage
 
 WIDTH, HEIGHT = 768, 512
 _MARGIN = 16
@@ -38,7 +38,7 @@ def draw(painter: Painter, scene: Scene) -> Array:
     return canvas.pixels()
 
 
-def _draw_traffic(canvas: Canvas, agents: Array, messages: list[Message], delay: int) -> None:
+def _draw_traffic(canvas: Canvas, agents: Array, messages: list[SceneMessage], delay: int) -> None:
     """An arrowhead travels along each arc. A message that fails is a cross where its arc ends."""
     few = len(messages) <= _FEW_ARCS
     width, size = (2, 7) if few else (0.5, 3)
@@ -81,7 +81,7 @@ def _cross(canvas: Canvas, at: Array, size: float, colour: str = palette.INK) ->
         canvas.line([at - diagonal, at + diagonal], colour, size / 2.2)
 
 
-def _draw_panel(canvas: Canvas, scene: Scene, messages: list[Message]) -> None:
+def _draw_panel(canvas: Canvas, scene: Scene, messages: list[SceneMessage]) -> None:
     left, right = _PANEL_LEFT, _PANEL_LEFT + _PANEL_WIDTH
     title = scene.config.task.id
     canvas.text(title, (left, 30), np.clip(580 / len(title), 20, 32), room=_PANEL_WIDTH)
@@ -99,7 +99,7 @@ def _draw_panel(canvas: Canvas, scene: Scene, messages: list[Message]) -> None:
     cards = messages[:_MOST_CARDS]
     for message in cards:
         lines, size = [message.content.replace(" ", "  ")], 22
-        if scene.has_text:  # words take the room that other cards leave
+        if scene.has_text:  # text may use the room of the cards that are absent
             spare = (_MOST_CARDS - len(cards)) * _CARD_HEIGHT // (len(cards) * _LINE_HEIGHT)
             lines = textwrap.wrap(message.content, 33, max_lines=1 + spare, placeholder=" …")
             size = 18
@@ -124,7 +124,7 @@ def _draw_legend(canvas: Canvas, goals: bool) -> None:
         canvas.text(word, (left + offset, bottom), 17, palette.FAINT)
 
 
-def _draw_card(canvas: Canvas, message: Message, lines: list[str], size: int, top: int) -> int:
+def _draw_card(canvas: Canvas, message: SceneMessage, lines: list[str], size: int, top: int) -> int:
     """Return the card's height."""
     left, height = _PANEL_LEFT, _CARD_HEIGHT + _LINE_HEIGHT * max(len(lines) - 1, 0)
     canvas.box((left, top), (_PANEL_WIDTH, height), palette.FLOOR, rounding=6)

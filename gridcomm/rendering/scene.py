@@ -11,7 +11,7 @@ from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv, Config
 
-_MOST_VALUES = 32  # more than a line of any mode has room for
+_MOST_VALUES = 32  # of one message; no line has room for more
 _STATUS = {
     Delivery.DELIVERED: "delivered",
     Delivery.DROPPED: "lost",
@@ -19,7 +19,7 @@ _STATUS = {
 }
 
 
-class Message(NamedTuple):
+class SceneMessage(NamedTuple):
     """One delivery, sent `age` steps before the scene's last step."""
 
     sender: int
@@ -95,8 +95,8 @@ class Scene:
         """The seats that are empty."""
         return [] if self.active is None else np.flatnonzero(~self.active).tolist()
 
-    def messages(self, limit: int) -> list[Message]:
-        """Up to `limit` deliveries, oldest first. Senders take turns, so that a cut is fair."""
+    def messages(self, limit: int) -> list[SceneMessage]:
+        """Up to `limit` deliveries, oldest first. Senders alternate, so that all are shown."""
         if self.fates is None or self.payloads is None:
             return []
         found = []
@@ -105,7 +105,7 @@ class Scene:
             age = len(self.fates) - 1 - index
             content = self._content(self.payloads[age, sender, turn])
             status = self._status(self.fates[age, sender, turn], age)
-            found.append(Message(sender, slots.seat_in(sender, turn), age, status, content))
+            found.append(SceneMessage(sender, slots.seat_in(sender, turn), age, status, content))
         return found
 
     def tally(self) -> dict[str, int]:

@@ -11,10 +11,10 @@ _WAYLAND = ("XDG_RUNTIME_DIR", "WAYLAND_DISPLAY", "WAYLAND_SOCKET")
 
 
 class Window:
-    """Each has its own, so closing one environment leaves the others' open."""
+    """Each environment has its own window, so closing one leaves the others open."""
 
     def __init__(self) -> None:
-        # Or SDL turns SIGTERM into an event, and `kill` no longer ends the process.
+        # Otherwise SDL turns SIGTERM into an event, and `kill` no longer ends the process.
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
         if sys.platform == "linux" and os.environ.keys().isdisjoint(_WAYLAND):
             # Trying Wayland cannot succeed, and prints an error.

@@ -1,4 +1,4 @@
-"""Turning what a user calls a team into one."""
+"""Finding a team from its name, path or factory."""
 
 import os
 from collections.abc import Callable, Sequence

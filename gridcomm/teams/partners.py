@@ -11,13 +11,13 @@ from gridcomm.teams.protocol import Agent, Spec, Team, blame, seat_rng, spec_of
 
 @dataclass
 class _Cohort:
-    """Episodes that began on one step. They share Agents, to which a row is one episode."""
+    """Episodes that began on the same step. They share Agents, each of which plays a batch."""
 
     playing: Array
     """(batch,) bool."""
     seats: dict[int, tuple[Agent, Array]]
     """Each seat's Agent, and the rows that it is shown."""
-    keeps: Array
+    reused: Array
     """(batch,) bool: the rows whose next episodes these Agents play too."""
     config: Config
 
@@ -34,14 +34,14 @@ class Partners:
         self._specs: dict[int, Spec] = {}
         self._cohorts: list[_Cohort] = []
         self.restart()
-        self._new_cohort(np.ones(len(theirs), np.bool_))  # one that cannot play says so now
+        self._new_cohort(np.ones(len(theirs), np.bool_))  # raises now if the team cannot play
         self.restart()
 
     def restart(self) -> None:
         """Episodes from now on get new Agents, whose random numbers follow the batch's seed."""
         self._seed, self._cohorts_begun = self._batch.seed, 0
         for cohort in self._cohorts:
-            cohort.keeps[:] = False
+            cohort.reused[:] = False
 
     def note(self, obs: Array) -> None:
         """Take the batch's newest observations."""
@@ -52,10 +52,10 @@ class Partners:
         for cohort in self._cohorts:
             cohort.playing[beginning | batch.ended] = False
         for cohort in self._cohorts:
-            cohort.keeps &= cohort.config is batch.config
-            cohort.playing |= beginning & cohort.keeps
-            beginning &= ~cohort.keeps
-        self._cohorts = [each for each in self._cohorts if (each.playing | each.keeps).any()]
+            cohort.reused &= cohort.config is batch.config
+            cohort.playing |= beginning & cohort.reused
+            beginning &= ~cohort.reused
+        self._cohorts = [each for each in self._cohorts if (each.playing | each.reused).any()]
         if beginning.any():
             self._cohorts.append(self._new_cohort(beginning))
 
@@ -66,15 +66,15 @@ class Partners:
         first = batch.first | (batch.ticks == 0)[:, None]
         for cohort in self._cohorts:
             for seat, (agent, rows) in cohort.seats.items():
-                its, playing = batch.layouts[seat], cohort.playing[rows]
-                obs = np.where(playing[:, None], its.crop(self._obs[rows, seat]), 0)
+                layout, playing = batch.layouts[seat], cohort.playing[rows]
+                obs = np.where(playing[:, None], layout.crop(self._obs[rows, seat]), 0)
                 with blame(f"the partner agent_{seat}"):
                     action = agent.act(obs, playing & first[rows, seat])
-                    action = batch.layout.pad(its.flatten(action, rows.shape), its)
+                    action = batch.layout.pad(layout.flatten(action, rows.shape), layout)
                     flat[rows[playing], seat] = action[playing]
 
     def _next_seed(self) -> int | str:
-        """Cohorts share no generator, so in a copy new episodes leave those in play alone."""
+        """Each cohort has its own generators, so new episodes do not affect running ones."""
         earlier, self._cohorts_begun = self._cohorts_begun, self._cohorts_begun + 1
         return f"partner/{self._seed}/{earlier}" if earlier else self._batch.seed
 
@@ -88,7 +88,7 @@ class Partners:
             with blame("the partner"):
                 agent = self._team(self._specs[seat], seat, seat_rng(seed, seat))
             seats[seat] = agent, theirs.nonzero()[0]
-        # Agents may count on talk rounds being in phase, and a lone row gains no calls by reuse.
+        # Reuse would put talk rounds out of phase, and saves nothing if there is only one row.
         reuses = len(rows) > 1 and not (config.channel and config.channel.talk_rounds)
         reuses &= all(getattr(type(agent), "reuses_rows", False) for agent, _ in seats.values())
         return _Cohort(rows.copy(), seats, rows & reuses, config)

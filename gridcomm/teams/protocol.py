@@ -74,7 +74,7 @@ def blame(who: str) -> Iterator[None]:
         yield
     except (TeamError, ProviderError, MissingExtraError):
         raise
-    except (Exception, SystemExit) as error:  # an exit would pass for a run with nothing to say
+    except (Exception, SystemExit) as error:  # an exit would look like a successful run
         place = traceback.extract_tb(error.__traceback__)[-1]
         ours = Path(__file__).parents[1] in Path(place.filename).parents
         if ours and isinstance(error, ValueError):

@@ -38,7 +38,7 @@ def random(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
 
 
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    """The best script that we have for this task without messages."""
+    """The silent script: the best hand-written team that we have without messages."""
     return _script(spec, "silent")(spec, seat, rng)
 
 

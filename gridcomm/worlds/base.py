@@ -118,10 +118,10 @@ class Rules(ABC):
     judged_by_steps: ClassVar[bool] = False
     """Whether tables compare teams by mean episode length, fewer steps being better."""
     compared_by: ClassVar[tuple[str, ...]] = ()
-    """What a report compares with silent play, if not the measure of the tables: the product of
-    these, each "success", "return" or a metric. More must be better."""
+    """A report compares a team with silence by the product of these, each "success", "return" or
+    a metric for which more is better. If it is empty, the report uses the measure of the tables."""
     other_silent_teams: ClassVar[Mapping[str, str]] = {}
-    """By name, "module:factory" of teams that may do better than the hook `silent` on that."""
+    """Further silent scripts for that comparison, as {name: "module:factory"}."""
     highest_return: ClassVar[float] = math.inf
     """No return is higher. It limits the intervals of a task that has no `return_range`."""
     aids_off: ClassVar[Mapping[str, Any]] = {}
@@ -151,7 +151,7 @@ class Rules(ABC):
         return None
 
     def conventions(self) -> dict[str, Any]:
-        """What gives frames and moves their meaning. A team misreads rules that differ in these."""
+        """The settings that give frames and moves their meaning. A trained team needs the same."""
         found = {name: getattr(self, name) for name in self.observation_options}
         found["set of moves"] = self.moves.names
         if self.moves.bounds:

@@ -13,21 +13,10 @@ from gridcomm.baselines.algorithms.on_policy.options import GeneralAids, Trainin
 from gridcomm.baselines.algorithms.on_policy.retired import RETIRED
 from gridcomm.baselines.algorithms.recipe import Recipe
 from gridcomm.common.files import Document
-from gridcomm.engine import TASKS, configure
+from gridcomm.engine import configure
 from gridcomm.tasks.grid.training import GridAids
 from gridcomm.tasks.navigate.training import NavigateAids
-
-FAMILIES = {
-    "forced": "Forced-v0",
-    "navigate": "Navigate-v0",
-    "paper": "Paper-v0",
-    "spread": "Spread-v0",
-    "switch": "SwitchRiddle-v0",
-    "referential": "Referential-v0",
-    "speaker": "SpeakerListener-v0",
-    "traffic": "TrafficJunction-Medium-v0",
-    "prey": "PredatorPrey-Medium-v0",
-}
+from scripts.families import base_of, families
 
 
 def meanings(model):
@@ -88,7 +77,8 @@ def task_aids():
     return "\n\n".join(parts)
 
 
-def presets(task):
+def presets(ids):
+    task = base_of(ids)
     config = configure(task)
     hints, options = get_type_hints(type(config.rules), include_extras=True), config.options()
     defaults = []
@@ -100,8 +90,8 @@ def presets(task):
             defaults.append(f"{setting(name, options[name])} ({span.ge:,}–{span.le:,})")
     text = f"`{task}` has {', '.join(defaults)}, and a default channel ({config.channel})."
     others = []
-    for id in TASKS:
-        if id != task and id.split("-")[0] == task.split("-")[0]:
+    for id in ids:
+        if id != task:
             its = configure(id).options()
             changes = [setting(name, its[name]) for name in its if its[name] != options[name]]
             others.append(f"- `{id}`: {', '.join(changes) or 'the same options'}")
@@ -115,5 +105,5 @@ TABLES = {
     "general-aids": partial(keys, GeneralAids),
     "task-aids": task_aids,
     **{f"{kind}-keys": partial(agent_keys, cls) for kind, cls in agents.KINDS.items() if cls.talks},
-    **{f"{name}-presets": partial(presets, task) for name, task in FAMILIES.items()},
+    **{f"{name}-presets": partial(presets, ids) for name, ids in families().items()},
 }

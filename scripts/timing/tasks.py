@@ -20,23 +20,12 @@ from gridcomm import cli
 from gridcomm.common.settings import parse_assignments
 from gridcomm.engine import configure
 from gridcomm.engine.batch import layout_of, row_bytes
+from scripts.families import families
 from scripts.timing import stepping
 
 CROWD = "n_agents=20 size=32"
 ROUGH = "channel.noise=0.1 channel.drop=0.1 channel.delay=2 channel.range=5 channel.gated=true"
-USUAL = [
-    "Forced-v0",
-    f"Forced-v0 {ROUGH}",
-    "Forced-Final-v0",
-    "Navigate-v0",
-    "Paper-v0",
-    "Spread-v0",
-    "Referential-v0",
-    "SpeakerListener-v0",
-    "SwitchRiddle-v0",
-    "TrafficJunction-Easy-v0",
-    "PredatorPrey-Easy-v0",
-]
+USUAL = [*(ids[0] for ids in families().values()), f"Forced-v0 {ROUGH}", "Forced-Final-v0"]
 LARGE = [
     f"Forced-v0 {CROWD}",
     f"Forced-Final-v0 {CROWD}",

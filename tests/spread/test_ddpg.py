@@ -12,7 +12,7 @@ from gridcomm.baselines import load_recipe, train
 from gridcomm.baselines.algorithms.base import DivergedError
 from gridcomm.baselines.algorithms.ddpg import episodes
 from gridcomm.baselines.algorithms.ddpg.learner import DDPGLearner
-from gridcomm.baselines.algorithms.ddpg.losses import lambda_returns, reheard
+from gridcomm.baselines.algorithms.ddpg.losses import lambda_returns, with_changed_messages
 from gridcomm.baselines.algorithms.ddpg.team import ActorTeam
 from gridcomm.baselines.runs.checkpoint import load_checkpoint
 from gridcomm.baselines.runs.run import read_metrics
@@ -118,7 +118,7 @@ def test_reheard_equals_what_the_real_channel_delivers(name):
         heard.append(learner.actor.features.of_actor(torch.from_numpy(obs).permute(1, 2, 0)))
     change = torch.from_numpy(said[1] - said[0]).float().permute(1, 2, 0)
     assert not torch.allclose(heard[0][0], heard[1][0])
-    assert torch.allclose(reheard(*heard[0], change), heard[1][0], atol=1e-6)
+    assert torch.allclose(with_changed_messages(*heard[0], change), heard[1][0], atol=1e-6)
 
 
 @pytest.mark.parametrize(

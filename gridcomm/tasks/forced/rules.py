@@ -86,6 +86,6 @@ def _observe(rows: Array, agents: Array, goals: Array, obs: Array) -> None:
     n = agents.shape[1]
     for row in rows:
         for agent in range(n):
-            told = agent + 1 if agent + 1 < n else 0
+            shown = agent + 1 if agent + 1 < n else 0
             obs[row, agent, 0], obs[row, agent, 1] = agents[row, agent, 0], agents[row, agent, 1]
-            obs[row, agent, 2], obs[row, agent, 3] = goals[row, told, 0], goals[row, told, 1]
+            obs[row, agent, 2], obs[row, agent, 3] = goals[row, shown, 0], goals[row, shown, 1]

@@ -18,13 +18,14 @@ from gridcomm.channel import Channel
 from gridcomm.common.arrays import Array
 from gridcomm.common.jit import kernel
 from gridcomm.engine import BatchEnv
+from gridcomm.tasks.coding import SymbolCodec
 from gridcomm.tasks.forced.binning import BinTeller
 from gridcomm.tasks.forced.rules import ForcedFinalRules, ForcedRules
-from gridcomm.tasks.grid.symbols import SymbolCodec, carries
-from gridcomm.tasks.grid.walking import GridOracle, toward, walk_to
+from gridcomm.tasks.grid.walking import toward, walk_to, walk_to_cell
+from gridcomm.tasks.scripting import Oracle, usable_channel
 from gridcomm.teams.protocol import Agent, Spec
 
-_CODE_ROWS = 251
+_RANDOM_CODES = 251
 _SURE = 1 - 1e-6
 
 
@@ -34,8 +35,8 @@ def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
 
 
 def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    channel, rules = spec.config.channel, spec.config.rules
-    if not (channel and carries(channel, spec.config.max_ticks)):
+    channel, rules = usable_channel(spec), spec.config.rules
+    if channel is None:
         return silent(spec, seat, rng)
     if isinstance(rules, ForcedFinalRules):
         symbols = channel.length * channel.messages_in_time(rules.max_steps)
@@ -45,15 +46,13 @@ def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
 
 
 def oracle(env: BatchEnv, seat: int) -> Agent:
-    return GridOracle(env, np.full(env.num_envs, seat), seat)
+    """Walks straight to its goal. Without slip, no team can finish in fewer steps."""
+    own = np.full(env.num_envs, seat)
+    return Oracle(env, lambda world: walk_to(world.agents[:, seat], world.goals, own))
 
 
 class TourSearcher:
-    """Guess that the goals lie t cells apart on a tour of the grid, at step t.
-
-    Agent 0 walks t cells ahead of the goal that it sees, and agent 1 t cells behind the goal that
-    it sees. So both are right on the same step, and no guess falls off the edge of the grid.
-    """
+    """Guess that the goals lie t cells apart on a tour of the grid, at step t."""
 
     reuses_rows = True
 
@@ -67,19 +66,19 @@ class TourSearcher:
         lap = size**2 + 2 * size
         ticks = np.arange(rules.max_steps + 2 * size + 1) * (1 - min(rules.slip, 0.5))
         guesses = np.minimum(ticks, (ticks + lap) / 2).astype(np.int64)
-        # The gaps around the ring of agents must sum to zero. Those of agents 2, 3, … turn over
-        # like an odometer, once agents 0 and 1 have been all the way round.
+        # Each agent guesses the gap from the goal that it sees to its own, and the gaps of all
+        # agents must sum to zero. Agents 2, 3, … try their next gaps after each lap of agent 0.
         laps, others = guesses // lap, []
         for _ in range(spec.config.n_agents - 2):
             laps, digit = np.divmod(laps, size**2 - 1)
             others.append(digit + 1)
         self.gaps = [guesses, -guesses - sum(others), *others][seat] % size**2
-        self.ticks_a_step = spec.config.max_ticks // rules.max_steps
+        self.ticks_per_step = spec.config.max_ticks // rules.max_steps
         self.ticks: Any = 0
 
     def act(self, obs: Array, first: Array) -> Any:
         self.ticks = np.where(first, 0, self.ticks + 1)
-        steps = np.minimum(self.ticks // self.ticks_a_step, len(self.gaps) - 2)
+        steps = np.minimum(self.ticks // self.ticks_per_step, len(self.gaps) - 2)
         moves = np.zeros(len(obs), np.int64)
         _intercept(obs[:, :4].astype(np.int64), steps, self.tour, self.place, self.gaps, moves)
         return self.layout.pack(moves)
@@ -102,7 +101,7 @@ def tour(size: int) -> Array:
 def _intercept(
     frames: Array, steps: Array, cells: Array, place: Array, gaps: Array, moves: Array
 ) -> None:
-    """Head for the first of the coming guesses that can be reached in time."""
+    """Head for the earliest of the coming guesses that can be reached by its step."""
     for row in range(len(moves)):
         seen = place[frames[row, 2], frames[row, 3]]
         dx = dy = 0
@@ -117,8 +116,8 @@ def _intercept(
 class GoalTeller:
     """Spell the next agent's goal to it, and walk to where your own most likely is.
 
-    Symbols alternate between x and y, coarsest digit first, so a listener sets off before it has
-    heard them all. It weighs every symbol heard so far, which undoes noise and loss.
+    The listener counts a vote for each coordinate that agrees with a symbol that it has heard, so
+    repeats make up for noise and loss.
     """
 
     reuses_rows = True
@@ -130,9 +129,9 @@ class GoalTeller:
         teammates, n = self.layout.teammates(seat), spec.config.n_agents
         self.speaker, self.listener = (teammates.index((seat + way) % n) for way in (-1, 1))
         self.code = _code(self.codec, self.size, lossy=bool(channel.noise or channel.drop))
-        one_telling = 2 * self.codec.digits(self.size)
+        symbols_per_goal = 2 * self.codec.digits(self.size)
         self.steps_to_tell = max(
-            math.ceil(one_telling * self.codec.repeats(channel.drop) / channel.length),
+            math.ceil(symbols_per_goal * self.codec.repeats(channel.drop) / channel.length),
             math.ceil(math.log(1e-2) / math.log(channel.drop)) if channel.drop else 1,
         )
         self.must_meet = channel.range is not None and channel.range < math.sqrt(2) * self.size
@@ -140,7 +139,7 @@ class GoalTeller:
         self.steps = np.zeros(0, np.int64)
 
     def allocate(self, batch: int) -> None:
-        self.steps, self.told = np.zeros((2, batch), np.int64)
+        self.steps, self.steps_told = np.zeros((2, batch), np.int64)
         self.votes = np.zeros((batch, 2, self.size), np.int32)
         self.median = np.zeros((batch, 2), np.int64)
         self.sure, self.met = np.zeros((2, batch, 2), np.bool_)
@@ -149,26 +148,27 @@ class GoalTeller:
         if not len(self.steps):
             self.allocate(len(obs))
         self.steps = np.where(first, 0, self.steps + 1)
-        self.told = np.where(first, 0, self.told + 1)
+        self.steps_told = np.where(first, 0, self.steps_told + 1)
         self.votes[first] = self.sure[first] = self.met[first] = 0
         self.median[first] = self.centre
         received, messages = self.layout.read(obs)
         rows = (received[:, self.speaker] & ~self.sure.all(axis=1)).nonzero()[0]
-        heard = (self.codec.read(messages[:, self.speaker]), self.steps - 1 - self.channel.delay)
-        _weigh(rows, heard, self.code, self.codec.evidence, (self.votes, self.median, self.sure))
+        heard = self.codec.read(messages[:, self.speaker])
+        _vote(rows, heard, self.steps - 1 - self.channel.delay, self.code, self.votes)
+        _posterior(rows, self.votes, self.codec.evidence, self.median, self.sure)
         target = self.median.copy()
         if self.must_meet:
             # Range is mutual, so a teammate that is heard has also heard this agent.
             self.met |= received[:, [self.speaker, self.listener]]
             in_touch = self.met.all(axis=1)
-            self.told = np.where(in_touch, np.maximum(self.told, 1 + self.channel.delay), 0)
-            target[self.told < self.steps_to_tell] = self.centre
-        moves = walk_to(obs[:, :2], target[:, None], np.zeros(len(obs)))
+            self.steps_told = np.maximum(self.steps_told, 1 + self.channel.delay) * in_touch
+            target[self.steps_told < self.steps_to_tell] = self.centre
+        moves = walk_to_cell(obs[:, :2], target)
 
         symbol = self.steps[:, None] * self.channel.length + np.arange(self.channel.length)
         told_goal = np.take_along_axis(obs[:, 2:4].astype(np.int64), symbol % 2, axis=1)
         message = self.codec.write(self.code[symbol // 2 % len(self.code), told_goal])
-        send = (self.told < self.steps_to_tell) | (self.channel.cost == 0)
+        send = (self.steps_told < self.steps_to_tell) | (self.channel.cost == 0)
         if self.channel.targeted:
             wanted = [self.listener, self.speaker] if self.must_meet else [self.listener]
             send = send[:, None] & np.isin(np.arange(self.layout.n_agents - 1), wanted)
@@ -182,14 +182,13 @@ def _code(codec: SymbolCodec, size: int, lossy: bool) -> Array:
     rows = [values // base**power % base for power in reversed(range(digits))]
     if lossy and digits > 1:  # new codes correct more errors than repeats do
         agreed = np.random.default_rng(0)
-        rows += [agreed.permutation(size) % base for _ in range(_CODE_ROWS)]
+        rows += [agreed.permutation(size) % base for _ in range(_RANDOM_CODES)]
     return np.array(rows)
 
 
 @kernel
-def _weigh(rows: Array, inbox: tuple, code: Array, evidence: float, belief: tuple) -> None:
-    """Count, for each x and each y, the symbols heard that spell it; then apply Bayes' rule."""
-    (heard, sent_on), (votes, median, sure) = inbox, belief
+def _vote(rows: Array, heard: Array, sent_on: Array, code: Array, votes: Array) -> None:
+    """Give a vote to each x or y whose code has the symbol that was heard."""
     length, size = heard.shape[1], code.shape[1]
     for row in rows:
         for index in range(length):
@@ -197,14 +196,21 @@ def _weigh(rows: Array, inbox: tuple, code: Array, evidence: float, belief: tupl
             spelling = code[symbol // 2 % len(code)]
             for value in range(size):
                 votes[row, symbol % 2, value] += spelling[value] == heard[row, index]
+
+
+@kernel
+def _posterior(rows: Array, votes: Array, evidence: float, median: Array, sure: Array) -> None:
+    """Find the posterior medians of x and y, and whether each is almost certain."""
+    size = votes.shape[2]
+    for row in rows:
         for axis in range(2):
-            its, best, total = votes[row, axis], -math.inf, 0.0
+            counts, best, total = votes[row, axis], -math.inf, 0.0
             for value in range(size):
-                best = max(best, its[value] * evidence)
+                best = max(best, counts[value] * evidence)
             for value in range(size):
-                total += math.exp(its[value] * evidence - best)
-            value, below = 0, math.exp(its[0] * evidence - best)
+                total += math.exp(counts[value] * evidence - best)
+            value, below = 0, math.exp(counts[0] * evidence - best)
             while 2 * below < total:
                 value += 1
-                below += math.exp(its[value] * evidence - best)
+                below += math.exp(counts[value] * evidence - best)
             median[row, axis], sure[row, axis] = value, 1 / total > _SURE

@@ -93,14 +93,14 @@ def reward_distance(
         for index in range(n):
             matched[0, index] = matched[1, index] = False
         for _ in range(n):
-            least, its_agent, its_goal = 1 << 30, 0, 0
+            least, best_agent, best_goal = 1 << 30, 0, 0
             for agent in range(n):
                 for goal in range(n):
                     distance = _distance(agents, goals, row, agent, goal)
                     if distance < least and not (matched[0, agent] or matched[1, goal]):
-                        least, its_agent, its_goal = distance, agent, goal
-            matched[0, its_agent] = matched[1, its_goal] = True
-            rewards[row, its_agent] += rate * least
+                        least, best_agent, best_goal = distance, agent, goal
+            matched[0, best_agent] = matched[1, best_goal] = True
+            rewards[row, best_agent] += rate * least
 
 
 @inline

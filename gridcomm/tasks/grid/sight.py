@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gridcomm.common.arrays import Array
-from gridcomm.common.jit import inline
+from gridcomm.common.jit import inline, kernel
 
 
 def in_sight(dx: Any, dy: Any, sight: float) -> Any:
@@ -26,6 +26,40 @@ def widths(size: int, sight: float) -> Array:
 
 
 def farthest(size: int, sight: float) -> int:
-    """The largest dx² + dy² of a cell in sight, with which a kernel needs no square root."""
+    """The largest dx² + dy² of a cell in sight. Comparing with it saves a square root."""
     view = widths(size, sight)
     return int((view**2 + np.arange(len(view)) ** 2).max())
+
+
+def mark_seen(maps: Array, centres: Array, levels: Array, view: Array) -> Array:
+    """Raise each cell that is in sight of a centre to that centre's level.
+
+    Args:
+        maps: (batch, x, y) whole numbers, in which 0 means unseen.
+        centres: (batch, k, 2) cells to look from, in turn.
+        levels: (batch, k) numbers or booleans. A centre whose level is 0 sees nothing.
+        view: The `widths` of the field of view.
+
+    Returns:
+        (batch, k): how many cells each centre raised.
+    """
+    raised = np.zeros(centres.shape[:2], np.int64)
+    centres, levels = (np.ascontiguousarray(each, np.int64) for each in (centres, levels))
+    _mark_seen(maps, centres, levels, view, raised)
+    return raised
+
+
+@kernel
+def _mark_seen(maps: Array, centres: Array, levels: Array, view: Array, raised: Array) -> None:
+    size = maps.shape[1]
+    for row in range(len(maps)):
+        for index in range(levels.shape[1]):
+            level = levels[row, index]
+            if not level:
+                continue
+            at_x, at_y = centres[row, index, 0], centres[row, index, 1]
+            for x in range(max(at_x - len(view) + 1, 0), min(at_x + len(view), size)):
+                width = view[abs(x - at_x)]
+                for y in range(max(at_y - width, 0), min(at_y + width + 1, size)):
+                    raised[row, index] += maps[row, x, y] < level
+                    maps[row, x, y] = max(maps[row, x, y], level)

@@ -1,6 +1,5 @@
 """Training aids for any grid task: a curriculum over the size, and an odometer."""
 
-import inspect
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,11 @@ from gridcomm.common.files import Document
 from gridcomm.engine import Config
 from gridcomm.engine.training import Memory, TaskAids
 from gridcomm.tasks.grid.rules import GridRules
-from gridcomm.tasks.grid.walking import offset_of
+from gridcomm.tasks.grid.walking import OFFSETS
 from gridcomm.worlds.base import Column
 
 PROMOTION_SUCCESS = 0.8
 CURRICULUM_SHARE = 0.6
-
-_OFFSETS = np.array([inspect.unwrap(offset_of)(move) for move in range(5)], np.float32)
 
 
 class GridAids(TaskAids):
@@ -36,7 +33,7 @@ class GridAids(TaskAids):
         if start := self.options.curriculum_from:
             if not 2 <= start <= self.size:
                 raise ValueError(f"curriculum_from must be from 2 to {self.size}, got {start}")
-            config.replace(size=start)
+            config.replace(size=start)  # raises if the agents do not fit on that grid
 
     def memory_columns(self) -> list[Column]:
         axes = "xy" if self.memories.odometer else ""
@@ -49,7 +46,7 @@ class GridAids(TaskAids):
         return self.options.curriculum_from
 
     def next_stage(self, stage: int, success: float, progress: float) -> int:
-        """Grow the grid by one when the team mostly wins, and in time to finish on the real one."""
+        """Grow the grid by one when the team mostly wins, or when the schedule is behind."""
         start = self.first_stage()
         overdue = progress >= CURRICULUM_SHARE * (stage - start + 1) / max(self.size - start, 1)
         return min(stage + (success >= PROMOTION_SUCCESS or overdue), self.size)
@@ -77,4 +74,4 @@ class Odometer:
 
 
 def after_moves(position: Array, moves: Array, size: int) -> Array:
-    return (position + _OFFSETS.take(moves, axis=0)).clip(0, size - 1)
+    return (position + OFFSETS[moves]).clip(0, size - 1).astype(np.float32)

@@ -1,24 +1,13 @@
-"""Steps on a grid, and who should walk where."""
-
-from typing import Any
+"""Shortest paths on a grid, and matching agents to goals."""
 
 import numpy as np
 
 from gridcomm.common.arrays import Array
 from gridcomm.common.jit import inline, kernel
-from gridcomm.engine import BatchEnv
 from gridcomm.tasks.grid.kernels import DOWN, LEFT, RIGHT, STAY, UP
 
-
-class GridOracle:
-    """Walks straight to its `chosen` goal. Without slip, no team can finish in fewer steps."""
-
-    def __init__(self, env: BatchEnv, chosen: Array, seat: int) -> None:
-        self.world, self.layout, self.chosen, self.seat = env.world, env.layout, chosen, seat
-
-    def act(self, obs: Array, first: Array) -> Any:
-        at = self.world.agents[:, self.seat]
-        return self.layout.pack(walk_to(at, self.world.goals, self.chosen))
+OFFSETS = np.array([(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)])
+"""The (dx, dy) of each move."""
 
 
 @inline
@@ -38,7 +27,7 @@ def offset_of(move: int) -> tuple[int, int]:
 
 @inline
 def approach(at: Array, target: Array, goals: Array) -> int:
-    """Like `toward`, but avoid other goals if that is no longer, since sharing one is fined."""
+    """Like `toward`, but avoid other goals if that is no longer, since sharing one is penalised."""
     dx, dy = target[0] - at[0], target[1] - at[1]
     move = toward(dx, dy)
     if dx and dy:
@@ -57,8 +46,13 @@ def walk_to(at: Array, goals: Array, chosen: Array) -> Array:
     return moves
 
 
+def walk_to_cell(at: Array, cell: Array) -> Array:
+    """(batch,) moves from `at` to `cell`, both (batch, 2)."""
+    return walk_to(at, cell[:, None], np.zeros(len(at)))
+
+
 def match(agents: Array, goals: Array) -> Array:
-    """(batch, n): a goal for each agent, such that the longest walk is as short as can be."""
+    """(batch, n): a goal for each agent that minimises the longest walk (bottleneck assignment)."""
     agents, goals = agents.astype(np.int64), goals.astype(np.int64)
     batch, n, _ = agents.shape
     owners = np.full((batch, n), -1)

@@ -1,27 +1,11 @@
 """Navigate and Paper: cover every goal, when goals are seen only from nearby."""
 
 from gridcomm.engine import Task
-from gridcomm.engine.hooks import Hooks, LazyHooks
+from gridcomm.tasks.hooks import hooks_in
 from gridcomm.tasks.navigate.rules import NavigateRules
 
-
-def _hooks() -> Hooks:
-    from gridcomm.tasks.navigate import scripts, text, training, view
-
-    return Hooks(
-        silent=scripts.silent,
-        talker=scripts.talker,
-        oracle=scripts.oracle,
-        painter=view.NavigatePainter,
-        facts=view.facts,
-        text=text.NavigateText,
-        training=training.NavigateAids,
-    )
-
-
-_NAVIGATE = Task(
-    "Navigate-v0", NavigateRules, {"channel": {"length": 8, "vocab": 8}}, LazyHooks(_hooks)
-)
+_HOOKS = hooks_in(__name__, "Navigate") | {"training": f"{__name__}.training:NavigateAids"}
+_NAVIGATE = Task("Navigate-v0", NavigateRules, {"channel": {"length": 8, "vocab": 8}}, _HOOKS)
 _PAPER = _NAVIGATE.preset(
     "Paper-v0", observation="paper", frame_stack=4, channel={"length": 1, "vocab": 2}
 )

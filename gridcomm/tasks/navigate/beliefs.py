@@ -1,4 +1,4 @@
-"""What an agent on Navigate can tell about its place and the goals, under any observation."""
+"""What an agent on Navigate can infer about its position and the goals, under any observation."""
 
 import numpy as np
 
@@ -35,11 +35,11 @@ class BeliefTracker:
         self.offsets = np.zeros((batch, n, 4, 2), np.int64)
         self.counts = np.zeros((batch, n), np.int64)
         self.moved = np.zeros((batch, 2), np.int64)
-        self._readings = np.zeros((batch, n, 2), np.int64)
+        self._last_goals = np.zeros((batch, n, 2), np.int64)
         self._slipped = np.zeros(batch)
 
     def select(self, rows: Array) -> None:
-        select_rows(self, rows, "bounds", "offsets", "counts", "moved", "_readings", "_slipped")
+        select_rows(self, rows, "bounds", "offsets", "counts", "moved", "_last_goals", "_slipped")
 
     @property
     def at(self) -> Array:
@@ -63,7 +63,7 @@ class BeliefTracker:
         now = np.zeros((rules.n_agents, (stop - start) // rules.n_agents), np.int64)
         style = (self.blind, rules.observation == "paper_unsigned", self.absolute)
         world = (rules.size, rules.sight, rules.slip if self.blind else 0.0)
-        beliefs = (self.bounds, self.offsets, self.counts, self.moved, self._readings)
+        beliefs = (self.bounds, self.offsets, self.counts, self.moved, self._last_goals)
         step = (np.ascontiguousarray(obs, np.float32), start, now, forget, moves)
         _update(step, style, world, beliefs, self._slipped)
 
@@ -80,26 +80,28 @@ def _update(step: tuple, style: tuple, world: tuple, beliefs: tuple, slipped: Ar
         dx = dy = 0
         if forget[row]:
             bounds[:, 0], bounds[:, 1], count[:], slipped[row] = 0, size - 1, 0, 0
+        # First update the bounds on the agent's position, and find how far it moved.
         if not blind:
             x, y = int(obs[row, 0]), int(obs[row, 1])
             dx, dy = x - bounds[0, 0], y - bounds[1, 0]
             bounds[0, 0], bounds[0, 1], bounds[1, 0], bounds[1, 1] = x, x, y, y
         elif not forget[row] and slip == 0:
-            dx, dy = _reckon(moves[row], before[row], now, absolute, size, bounds, count)
+            dx, dy = _dead_reckon(moves[row], before[row], now, absolute, size, bounds, count)
         elif not forget[row]:
             slipped[row] += slip  # skip one move for each expected slip
             if slipped[row] < 1:
                 dx, dy = offset_of(moves[row])
             slipped[row] %= 1
-            meant = dx, dy
+            intended = dx, dy
             for goal in range(0 if unsigned or absolute else len(count)):
                 if count[goal] and (now[goal, 0] or now[goal, 1]):  # a seen goal shows the move
                     dx = offsets[row, goal, 0, 0] - now[goal, 0]
                     dy = offsets[row, goal, 0, 1] - now[goal, 1]
-            # If it did not move, a wall may be nearer than the bounds say, so they still shift.
-            _shift(bounds, (dx, dy) if dx or dy else meant, size)
+            # A move that failed may have hit a wall, so the bounds shift as if it had been made.
+            _shift(bounds, (dx, dy) if dx or dy else intended, size)
         moved[row, 0], moved[row, 1] = dx, dy
 
+        # Then shift each goal's candidate offsets by that move, and test them against the frame.
         for goal in range(len(count)):
             places = offsets[row, goal]
             for place in range(count[goal]):
@@ -113,7 +115,7 @@ def _update(step: tuple, style: tuple, world: tuple, beliefs: tuple, slipped: Ar
                 if slip and count[goal] and was_seen and near and not seen:
                     places[0, :], count[goal] = 0, 1  # the agent now stands on it
                 if blind:
-                    count[goal] = _sift(places, count[goal], x, y, unsigned, sight)
+                    count[goal] = _consistent(places, count[goal], x, y, unsigned, sight)
                 if seen and not count[goal]:
                     count[goal] = _candidates(places, x, y, unsigned)
                 if unsigned and not slip:
@@ -121,28 +123,31 @@ def _update(step: tuple, style: tuple, world: tuple, beliefs: tuple, slipped: Ar
             elif seen and bounds[0, 0] == bounds[0, 1] and bounds[1, 0] == bounds[1, 1]:
                 count[goal] = _candidates(places, x - bounds[0, 0], y - bounds[1, 0], False)
             before[row, goal, 0], before[row, goal, 1] = x, y
-            for axis in range(2 if blind and count[goal] == 1 else 0):  # goals lie on the grid
+            if not (blind and count[goal] == 1):
+                continue
+            for axis in range(2):  # the goal lies on the grid, which bounds the agent's position
                 least, most = max(-places[0, axis], 0), size - 1 - max(places[0, axis], 0)
                 for end in range(2):
                     bounds[axis, end] = max(min(max(bounds[axis, end], least), most), 0)
 
 
 @kernel
-def _reckon(
+def _dead_reckon(
     move: int, before: Array, now: Array, absolute: bool, size: int, bounds: Array, count: Array
 ) -> tuple[int, int]:
     """Follow a move that a wall may have stopped, and return how far it went."""
     dx, dy = offset_of(move)
     if dx == dy == 0:
         return 0, 0
-    changed = watching = False
+    # A goal that is in sight would have changed its offset if the move had succeeded.
+    changed = goal_in_sight = False
     for goal in range(len(count)):
         changed |= before[goal, 0] != now[goal, 0] or before[goal, 1] != now[goal, 1]
-        watching |= not absolute and (before[goal, 0] != 0 or before[goal, 1] != 0)
+        goal_in_sight |= not absolute and (before[goal, 0] != 0 or before[goal, 1] != 0)
     span, front = bounds[0 if dx else 1], int(dx + dy > 0)
     wall = front * (size - 1)
     if span[front] == wall and not changed:
-        if watching or span[0] == span[1]:
+        if goal_in_sight or span[0] == span[1]:
             span[:] = wall
             return 0, 0
         count[:] = 0  # the move may have failed, so the offsets are unknown
@@ -169,7 +174,7 @@ def _candidates(places: Array, x: int, y: int, unsigned: bool) -> int:
 
 
 @kernel
-def _sift(places: Array, count: int, x: int, y: int, unsigned: bool, sight: float) -> int:
+def _consistent(places: Array, count: int, x: int, y: int, unsigned: bool, sight: float) -> int:
     """Keep the offsets that would be observed as (x, y), and count them."""
     kept = 0
     for place in range(count):

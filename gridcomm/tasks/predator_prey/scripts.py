@@ -4,7 +4,7 @@ With vision, the tours of `silent` meet in the middle, and a predator that has s
 the others to it. In the other modes, or under options that no id has, all sweep one path.
 
 The `talker`'s message takes 2 × size² values, and it plays as `silent` if the channel has fewer. It
-is the same in every mode, so under `competitive` it gives away what it should keep.
+is the same in every mode, although telling lowers the speaker's reward under `competitive`.
 """
 
 from typing import Any
@@ -14,12 +14,13 @@ import numpy as np
 from gridcomm.common.arrays import Array
 from gridcomm.common.jit import inline, kernel
 from gridcomm.engine import BatchEnv
-from gridcomm.tasks.grid.numbers import NumberCodec
-from gridcomm.tasks.grid.symbols import carries
-from gridcomm.tasks.grid.walking import GridOracle, offset_of, walk_to
+from gridcomm.tasks.coding import NumberCodec
+from gridcomm.tasks.grid.sight import mark_seen
+from gridcomm.tasks.grid.walking import offset_of, walk_to_cell
 from gridcomm.tasks.predator_prey.rules import PredatorPreyRules
 from gridcomm.tasks.predator_prey.sweep import sweep
-from gridcomm.tasks.predator_prey.tours import Tourer, path_of
+from gridcomm.tasks.predator_prey.tours import TouringPredator, path_of
+from gridcomm.tasks.scripting import Oracle, usable_channel
 from gridcomm.teams.protocol import Agent, Spec
 
 _UNSEEN, _HEARD, _SEEN = range(3)
@@ -29,46 +30,47 @@ _DISCOUNT, _TEAMMATES_SHARE = 0.4, 0.05
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
     rules = spec.config.rules_as(PredatorPreyRules)
     # In the other modes a predator would give up its own reward to fetch the others.
-    return (
-        Tourer(spec, seat) if rules.mode == "mixed" and path_of(rules).exists() else Sweeper(spec)
-    )
+    if rules.mode == "mixed" and path_of(rules).exists():
+        return TouringPredator(spec, seat)
+    return SweepingPredator(spec)
 
 
 def sweeper(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    return Sweeper(spec)
+    return SweepingPredator(spec)
 
 
 def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    channel, size = spec.config.channel, spec.config.rules_as(PredatorPreyRules).size
-    if channel and carries(channel, spec.config.max_ticks):
+    channel, size = usable_channel(spec), spec.config.rules_as(PredatorPreyRules).size
+    if channel:
         codec = NumberCodec(channel, 2 * size * size)
         if codec.fits:
-            return Scout(spec, codec)
+            return TalkingPredator(spec, codec)
     return silent(spec, seat, rng)
 
 
 def oracle(env: BatchEnv, seat: int) -> Agent:
-    return GridOracle(env, np.zeros(env.num_envs, np.int64), seat)
+    return Oracle(env, lambda world: walk_to_cell(world.agents[:, seat], world.goals[:, 0]))
 
 
-class Sweeper:
+class SweepingPredator:
     """Looks at the cells in an order that all predators share, and skips those that it has seen.
 
-    The slowest predator sets the score, so it pays to be lucky and unlucky together.
+    The slowest predator sets the score, so it is best if all find the prey at about the same time.
     """
 
     reuses_rows = True
 
     def __init__(self, spec: Spec) -> None:
         self.layout, self.rules = spec.layout, spec.config.rules_as(PredatorPreyRules)
+        self.view = np.full(self.rules.vision + 1, self.rules.vision)  # a square
         self.maps = np.zeros(0, np.int8)
         """(batch, x, y): what is known of each cell."""
 
     def act(self, obs: Array, first: Array) -> Any:
         at, sees, prey = self._look(obs, first)
-        cells, stands = sweep(self.rules.size, self.rules.vision, self.rules.max_steps)
+        cells, viewpoints = sweep(self.rules.size, self.rules.vision, self.rules.max_steps)
         unseen = self.maps[:, cells[:, 0], cells[:, 1]].argmin(axis=1)
-        return self.layout.pack(_walk(at, np.where(sees[:, None], prey, stands[unseen])))
+        return self.layout.pack(walk_to_cell(at, np.where(sees[:, None], prey, viewpoints[unseen])))
 
     def _look(self, obs: Array, first: Array) -> tuple[Array, Array, Array]:
         """Mark the cells in view. Return the own cell, whether the prey is seen, and its cell."""
@@ -77,11 +79,11 @@ class Sweeper:
         if len(self.maps) != len(obs):
             self.maps = np.zeros((len(obs), self.rules.size, self.rules.size), np.int8)
         self.maps[first] = _UNSEEN
-        _mark(at[:, None], self.rules.vision, _SEEN, self.maps)
+        mark_seen(self.maps, at[:, None], np.full((len(obs), 1), _SEEN), self.view)
         return at, sight[:, 0] > 0, at + (sight[:, 1:] if self.rules.vision else 0)
 
 
-class Scout(Sweeper):
+class TalkingPredator(SweepingPredator):
     """Says the prey's cell if it sees the prey, and otherwise its own.
 
     Until the prey is reported, it heads for the unsearched cells to which it is the nearest.
@@ -96,37 +98,20 @@ class Scout(Sweeper):
         (at, sees, prey), size, rows = self._look(obs, first), self.rules.size, np.arange(len(obs))
         found, cells = np.divmod(self.codec.read(self.layout, obs), size * size)
         teammates = np.where(found[..., None] == 0, np.dstack(np.divmod(cells, size)), -1)
-        _mark(teammates, self.rules.vision, _HEARD, self.maps)
+        mark_seen(self.maps, teammates, _HEARD * (found == 0), self.view)
 
         news = np.where(found == 1, cells, -1).max(axis=1)
         reported = np.where(news >= 0, news, np.where(first, -1, self.reported))
         x, y = np.divmod(reported, size)
-        self.reported = np.where(self.maps[rows, x, y] == _SEEN, -1, reported)  # drop a false one
+        self.reported = np.where(self.maps[rows, x, y] == _SEEN, -1, reported)  # it was not there
         knows = sees | (self.reported >= 0)
-        moves = _walk(at, np.where(sees[:, None], prey, np.stack([x, y], axis=1)))
-        doubted = ~knows & (self.maps != _UNSEEN).all(axis=(1, 2))  # search the map again
-        self.maps[doubted] *= self.maps[doubted] == _SEEN
+        moves = walk_to_cell(at, np.where(sees[:, None], prey, np.stack([x, y], axis=1)))
+        exhausted = ~knows & (self.maps != _UNSEEN).all(axis=(1, 2))  # a report was wrong or lost
+        self.maps[exhausted] *= self.maps[exhausted] == _SEEN
         discounts = _DISCOUNT ** np.arange(2 * size)
         _explore(rows[~knows], at, teammates, self.rules.vision, discounts, self.maps, moves)
         # Without the prey in view, `prey` is the predator's own cell.
         return self.layout.pack(moves, self.codec.write(prey @ (size, 1) + sees * size * size))
-
-
-def _walk(at: Array, to: Array) -> Array:
-    return walk_to(at, to[:, None], np.zeros(len(at), np.int64))
-
-
-@kernel
-def _mark(centres: Array, vision: int, level: int, maps: Array) -> None:
-    size = maps.shape[1]
-    for row in range(len(maps)):
-        for index in range(centres.shape[1]):
-            x, y = centres[row, index, 0], centres[row, index, 1]
-            if x < 0:
-                continue
-            for i in range(max(x - vision, 0), min(x + vision + 1, size)):
-                for j in range(max(y - vision, 0), min(y + vision + 1, size)):
-                    maps[row, i, j] = max(maps[row, i, j], level)
 
 
 @inline
@@ -144,7 +129,10 @@ def _explore(
     maps: Array,
     moves: Array,
 ) -> None:
-    """Take the move that is nearest to the most unsearched cells."""
+    """Take the move that maximises the discounted sum of unsearched cells.
+
+    A cell counts for little if a teammate could see it sooner.
+    """
     size = maps.shape[1]
     for row in rows:
         x, y, best = at[row, 0], at[row, 1], -1.0

@@ -39,14 +39,14 @@ def sweep(size: int, vision: int, max_steps: int) -> tuple[Array, Array]:
                     )
         beam = sorted(found.values(), key=lambda each: -each[0])[:_BEAM]
 
-    stands: dict[tuple[int, int], tuple[int, int]] = {}
+    viewpoints: dict[tuple[int, int], tuple[int, int]] = {}
     for x, y in beam[0][2]:
         for dx, dy in offsets(vision):
             if 0 <= x + dx < size and 0 <= y + dy < size:
-                stands.setdefault((x + dx, y + dy), (x, y))
+                viewpoints.setdefault((x + dx, y + dy), (x, y))
     side = 2 * vision + 1
     for top in range(0, size, side):  # cover the remaining cells in strips
         for x in range(size)[:: -1 if top // side % 2 else 1]:
             for y in range(top, min(top + side, size)):
-                stands.setdefault((x, y), (x, min(top + vision, size - 1)))
-    return np.array(list(stands)), np.array(list(stands.values()))
+                viewpoints.setdefault((x, y), (x, min(top + vision, size - 1)))
+    return np.array(list(viewpoints)), np.array(list(viewpoints.values()))

@@ -11,11 +11,11 @@ from gridcomm.common.jit import inline, kernel
 from gridcomm.tasks.grid.kernels import STAY
 from gridcomm.tasks.grid.walking import offset_of, toward
 from gridcomm.tasks.predator_prey.rules import PredatorPreyRules
+from gridcomm.tasks.scripting import in_talk_round
 from gridcomm.teams.protocol import Spec
-from gridcomm.worlds.base import TALK_ROUND
 
-_STEP, _START, _ROLE, _PREY_X, _PREY_Y = range(5)
-_SEARCHES, _RETURNS, _GOES, _FOLLOWS = range(4)
+_STEP, _START, _ROLE, _PREY_X, _PREY_Y = range(5)  # the columns of a predator's memory
+_SEARCHING, _RETURNING, _GOING_TO_PREY, _FOLLOWING = range(4)
 
 
 def path_of(rules: PredatorPreyRules) -> Path:
@@ -30,7 +30,7 @@ def _load(path: Path) -> tuple[Array, Array]:
         return plan["tours"], plan["meetings"]
 
 
-class Tourer:
+class TouringPredator:
     """Walks the tour for its seat and start. With vision, the tours meet in the middle.
 
     One that has seen the prey comes to the next meeting, and stands one cell towards the prey. The
@@ -50,7 +50,7 @@ class Tourer:
             self.memory = np.zeros((len(obs), 5), np.int64)
         self.memory[first] = 0
         where, moves = self.layout.observation, np.full(len(obs), STAY)
-        rows = np.flatnonzero(~obs[:, where.get(TALK_ROUND, slice(0))].any(axis=1))
+        rows = np.flatnonzero(~in_talk_round(self.layout, obs))
         at, prey, others = (
             obs[:, where[key]].astype(np.int64) for key in ("position", "prey", "predators")
         )
@@ -60,7 +60,7 @@ class Tourer:
 
 @inline
 def _steps_around(x: int, y: int, u: int, v: int) -> int:
-    """From (x, y) to (u, v) without stepping on the prey, which is at (0, 0)."""
+    """The steps from (x, y) to (u, v) without stepping on the prey, which is at (0, 0)."""
     blocked = ((x == 0) & (u == 0) & (y * v < 0)) | ((y == 0) & (v == 0) & (x * u < 0))
     return abs(x - u) + abs(y - v) + 2 * blocked
 
@@ -78,34 +78,34 @@ def _act(
     moves: Array,
 ) -> None:
     for row in rows:
-        mind, x, y, middle = memory[row], at[row, 0], at[row, 1], size // 2
-        step, left = min(mind[_STEP], tours.shape[1] - 1), -1
-        mind[_STEP] += 1
+        state, x, y, middle = memory[row], at[row, 0], at[row, 1], size // 2
+        step, to_meeting = min(state[_STEP], tours.shape[1] - 1), -1
+        state[_STEP] += 1
         if step == 0:
-            mind[_START] = x * size + y
-        moves[row] = tours[mind[_START], step]
+            state[_START] = x * size + y
+        moves[row] = tours[state[_START], step]
         for meeting in meetings[::-1]:
-            left = meeting - step if meeting >= step else left
-        if prey.shape[1] > 1 and prey[row, 0] and mind[_ROLE] != _GOES:
-            mind[_ROLE] = _GOES if mind[_ROLE] == _FOLLOWS else _RETURNS
-            mind[_PREY_X], mind[_PREY_Y] = x + prey[row, 1], y + prey[row, 2]
-        x, y = x - mind[_PREY_X], y - mind[_PREY_Y]
-        if mind[_ROLE] == _RETURNS:
-            u, v = middle - mind[_PREY_X], middle - mind[_PREY_Y]
-            plain_to_all = max(abs(u), abs(v)) <= 1
+            to_meeting = meeting - step if meeting >= step else to_meeting
+        if prey.shape[1] > 1 and prey[row, 0] and state[_ROLE] != _GOING_TO_PREY:
+            state[_ROLE] = _GOING_TO_PREY if state[_ROLE] == _FOLLOWING else _RETURNING
+            state[_PREY_X], state[_PREY_Y] = x + prey[row, 1], y + prey[row, 2]
+        x, y = x - state[_PREY_X], y - state[_PREY_Y]  # from here on, the prey is at (0, 0)
+        if state[_ROLE] == _RETURNING:  # head for the cell beside the middle, towards the prey
+            u, v = middle - state[_PREY_X], middle - state[_PREY_Y]
+            seen_from_middle = max(abs(u), abs(v)) <= 1
             dx, dy = offset_of(toward(-u, -v))
-            u, v, best = u + dx, v + dy, left
+            u, v, best = u + dx, v + dy, to_meeting
             for move in range(5):
                 dx, dy = offset_of(move)
                 steps = _steps_around(x + dx, y + dy, u, v)
                 if steps < best and (x + dx, y + dy) != (0, 0):
                     moves[row], best = move, steps
-            if plain_to_all or best == left:  # the latter: it is due or out of reach
-                mind[_ROLE] = _GOES
-        if mind[_ROLE] == _GOES:
+            if seen_from_middle or best == to_meeting:  # or it cannot get there any sooner
+                state[_ROLE] = _GOING_TO_PREY
+        if state[_ROLE] == _GOING_TO_PREY:
             moves[row] = toward(-x, -y)
-        elif mind[_ROLE] == _FOLLOWS or left == 0:
+        elif state[_ROLE] == _FOLLOWING or to_meeting == 0:
             for move in range(1, 5):
                 dx, dy = offset_of(move)
                 if predators[row, 4 + 3 * dy + dx]:
-                    moves[row], mind[_ROLE] = move, _FOLLOWS
+                    moves[row], state[_ROLE] = move, _FOLLOWING

@@ -2,21 +2,10 @@
 
 from gridcomm.channel import Channel
 from gridcomm.engine import Task
-from gridcomm.engine.hooks import Hooks, LazyHooks
+from gridcomm.tasks.hooks import hooks_in
 from gridcomm.tasks.referential.rules import ReferentialRules
 
-
-def _hooks() -> Hooks:
-    from gridcomm.tasks.referential import scripts, text, view
-
-    return Hooks(
-        silent=scripts.silent,
-        talker=scripts.talker,
-        oracle=scripts.Oracle,
-        painter=view.ReferentialPainter,
-        facts=view.facts,
-        text=text.ReferentialText,
-    )
+_HOOKS = hooks_in(__name__, "Referential")
 
 
 def _four_symbols_for_each_attribute(rules: ReferentialRules) -> Channel:
@@ -26,4 +15,4 @@ def _four_symbols_for_each_attribute(rules: ReferentialRules) -> Channel:
 
 _DEFAULTS = {"channel": _four_symbols_for_each_attribute}
 
-TASKS = [Task("Referential-v0", ReferentialRules, _DEFAULTS, LazyHooks(_hooks))]
+TASKS = [Task("Referential-v0", ReferentialRules, _DEFAULTS, _HOOKS)]

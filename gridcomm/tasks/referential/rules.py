@@ -55,7 +55,7 @@ class ReferentialRules(Rules):
 
     @property
     def shown(self) -> int:
-        """The candidates that the receiver sees."""
+        """The number of candidates that the receiver sees."""
         return self.candidates if self.game == "discrimination" else 0
 
     @property
@@ -65,7 +65,7 @@ class ReferentialRules(Rules):
 
     @property
     def objects(self) -> int:
-        """How many the split has."""
+        """The number of objects in the split."""
         return len(self.diagonals) * self.values ** (self.attributes - 1)
 
     @property
@@ -166,7 +166,7 @@ class ReferentialWorld:
 
 @kernel
 def _draw(rows: Array, keys: Array, objects: int, numbers: Array, places: Array) -> None:
-    """Different objects, and then which of them the sender sees."""
+    """Draw the `numbers` of distinct objects, and the place among them of the sender's object."""
     for index, row in enumerate(rows):
         key, drawn, draws = streams.branch(keys[row], streams.START), 0, 0
         places[index] = streams.below(key, 0, numbers.shape[1])

@@ -7,8 +7,9 @@ import numpy as np
 from gridcomm.channel import Channel
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv
-from gridcomm.tasks.grid.symbols import SymbolCodec
+from gridcomm.tasks.coding import SymbolCodec
 from gridcomm.tasks.referential.rules import MAX_OBJECTS, SENDER, ReferentialRules
+from gridcomm.tasks.scripting import Oracle
 from gridcomm.teams.protocol import Agent, Spec
 
 
@@ -21,13 +22,9 @@ def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
     return Speller(spec, seat, channel) if channel else Guesser(spec)
 
 
-class Oracle:
-    def __init__(self, env: BatchEnv, seat: int) -> None:
-        self.env = env
-
-    def act(self, obs: Array, first: Array) -> Any:
-        layout, solution = self.env.layout, self.env.world.solution
-        return layout.pack(solution[:, 0] if layout.moves.discrete else solution)
+def oracle(env: BatchEnv, seat: int) -> Agent:
+    discrete = env.layout.moves.discrete
+    return Oracle(env, lambda world: world.solution[:, 0] if discrete else world.solution)
 
 
 class Guesser:
@@ -42,7 +39,7 @@ class Guesser:
 
 
 class Speller:
-    """The sender repeats one message, and the receiver goes by the last that came.
+    """The sender repeats one message, and the receiver decodes the latest that arrived.
 
     The message has a symbol for each attribute if that fits. Otherwise it has the lowest digits of
     the object's number in the split, so that no message is wasted on an object that cannot occur.
@@ -58,8 +55,8 @@ class Speller:
 
     def act(self, obs: Array, first: Array) -> Any:
         rules, start = self.rules, self.layout.observation["object"].start
-        things = obs[:, start : start + (1 + rules.shown) * rules.attributes].astype(np.int64)
-        spelt = self._spell(things.reshape(len(obs), -1, rules.attributes))
+        objects = obs[:, start : start + (1 + rules.shown) * rules.attributes].astype(np.int64)
+        spelt = self._spell(objects.reshape(len(obs), -1, rules.attributes))
         received, messages = self.layout.read(obs)
         earlier = np.where(first[:, None], self.guess, self.heard)
         self.heard = np.where(received, self.codec.read(messages[:, 0]), earlier)
@@ -72,8 +69,8 @@ class Speller:
         said = self.codec.write(spelt[:, 0])
         return self.layout.pack(move, said if self.seat == SENDER else None)
 
-    def _spell(self, things: Array) -> Array:
-        """(rows, things, length) symbols."""
+    def _spell(self, objects: Array) -> Array:
+        """(rows, objects, length) symbols."""
         if not self.by_attribute:
-            things = self.rules.number_of(things)[..., None] // self.places % self.codec.size
-        return np.pad(things, [(0, 0), (0, 0), (0, self.length - things.shape[2])])
+            objects = self.rules.number_of(objects)[..., None] // self.places % self.codec.size
+        return np.pad(objects, [(0, 0), (0, 0), (0, self.length - objects.shape[2])])

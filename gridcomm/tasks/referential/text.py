@@ -17,7 +17,7 @@ _WORDS = {
 
 
 class ReferentialText(TextView):
-    """Where the words run out, a value is named by its attribute and its number."""
+    """Values are named by words, or by their attribute and number once the words run out."""
 
     def __init__(self, config: Config, seat: int) -> None:
         super().__init__(config, seat)
@@ -28,7 +28,7 @@ class ReferentialText(TextView):
             words = _WORDS.get(name, "").split()
             words += [f"{name}_{value}" for value in range(len(words), rules.values)]
             self.words[name] = words[: rules.values]
-        # Where messages are numbers, the values' own numbers are all that the seats have in common.
+        # If messages are numbers, the seats share no words, so both are told the values' numbers.
         self.numbered = bool(config.channel and not config.channel.is_text)
 
     def rules(self) -> str:

@@ -74,7 +74,7 @@ class ReferentialPainter:
 
 
 def facts(recording: "Recording", seat: int) -> dict[str, Array]:
-    """The sender's attributes. Nobody hears the receiver, which knows none."""
+    """The object's attributes. They are NaN for the receiver, which does not see them."""
     return {
         name: values if seat == SENDER else np.full(len(values), np.nan)
         for name, values in recording.frame(seat).items()

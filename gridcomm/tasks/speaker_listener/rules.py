@@ -21,7 +21,7 @@ LANDMARKS = 3
 
 _DIM, _BRIGHT = 0.15, 0.65
 _TOP_SPEED = THRUST * TIME_STEP / DAMPING
-_FAR = 1e6  # there are no walls; encoders take so wide a range as unbounded
+_FAR = 1e6  # there are no walls, and the networks treat so wide a range as unbounded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class SpeakerListenerRules(Rules):
         return [*columns, Column("goal", "landmark", 0, LANDMARKS - 1, categorical=True)]
 
     def silent_return_ceiling(self) -> float:
-        """The landmarks' variance about their centroid, plus the least that getting there costs."""
+        """Minus the landmarks' variance and the least cost of reaching their centroid."""
         variance = 2 / 3 * (1 - 1 / LANDMARKS)
         # On one axis, the start's offset from the centroid is a sum of uniforms of these widths.
         gaps = _mean_square_excess([2, *[2 / LANDMARKS] * LANDMARKS], self._reach())
@@ -74,7 +74,7 @@ class SpeakerListenerRules(Rules):
 
 
 def _mean_square_excess(widths: list[float], limits: Array) -> Array:
-    """E max(|X| − limit, 0)², for a sum X of centred uniforms. Each integral adds one power."""
+    """E max(|X| − limit, 0)² in closed form, where X is a sum of centred uniforms."""
     power, total = 2 + len(widths), np.zeros_like(limits)
     for signs in itertools.product((1, -1), repeat=len(widths)):
         total += math.prod(signs) * np.maximum(np.dot(signs, widths) / 2 - limits, 0) ** power

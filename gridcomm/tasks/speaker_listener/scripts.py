@@ -7,7 +7,8 @@ import numpy as np
 from gridcomm.channel import Channel
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv
-from gridcomm.tasks.grid.symbols import SymbolCodec
+from gridcomm.tasks.coding import SymbolCodec
+from gridcomm.tasks.scripting import Oracle
 from gridcomm.tasks.speaker_listener.rules import LANDMARKS, LEFT, LISTENER, SPEAKER, STAY
 from gridcomm.teams.protocol import Agent, Spec
 
@@ -15,34 +16,30 @@ _LOOK_AHEAD, _NEAR = 0.2, 0.05
 
 
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    return Believer(spec, seat, None)
+    return BayesianAgent(spec, seat, None)
 
 
 def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    return Believer(spec, seat, spec.config.channel)
+    return BayesianAgent(spec, seat, spec.config.channel)
 
 
 def steer(offset: Array, velocity: Array) -> Array:
-    """Push along the axis on which coasting would miss by more, unless that is near enough."""
-    miss = offset - _LOOK_AHEAD * velocity
-    axis = np.abs(miss).argmax(axis=1)
-    along = miss[np.arange(len(miss)), axis]
+    """Push along the axis with the larger predicted error, unless that error is small."""
+    error = offset - _LOOK_AHEAD * velocity
+    axis = np.abs(error).argmax(axis=1)
+    along = error[np.arange(len(error)), axis]
     return np.where(np.abs(along) > _NEAR, LEFT + 2 * axis + (along > 0), STAY)
 
 
-class Oracle:
-    """Steers for the goal from the first step."""
+def oracle(env: BatchEnv, seat: int) -> Agent:
+    def policy(world: Any) -> Array:
+        goal = world.goals[np.arange(env.num_envs), world.target]
+        return steer(goal - world.agents[:, LISTENER], world.velocity)
 
-    def __init__(self, env: BatchEnv, seat: int) -> None:
-        self.env = env
-
-    def act(self, obs: Array, first: Array) -> Any:
-        world = self.env.world
-        offset = world.goals[np.arange(len(obs)), world.target] - world.agents[:, LISTENER]
-        return self.env.layout.pack(steer(offset, world.velocity))
+    return Oracle(env, policy)
 
 
-class Believer:
+class BayesianAgent:
     """The speaker repeats the goal's number, and the listener steers for the goal's posterior mean.
 
     Without messages, that is the landmarks' centroid.
@@ -54,18 +51,18 @@ class Believer:
         if channel:
             self.codec = codec = SymbolCodec(channel)
             places = codec.size ** (np.arange(channel.length) % codec.digits(LANDMARKS))
-            self.names = np.arange(LANDMARKS)[:, None] // places % codec.size
+            self.codewords = np.arange(LANDMARKS)[:, None] // places % codec.size
 
     def act(self, obs: Array, first: Array) -> Any:
         where = self.layout.observation
         if self.seat == SPEAKER:
             goal = obs[:, where["goal"]].argmax(axis=1)
-            said = self.codec.write(self.names[goal]) if self.channel else None
+            said = self.codec.write(self.codewords[goal]) if self.channel else None
             return self.layout.pack(np.full(len(obs), STAY), said)
         self.log_odds = np.where(first[:, None], np.zeros(LANDMARKS), self.log_odds)
         if self.channel:
             received, messages = self.layout.read(obs)
-            agreeing = (self.codec.read(messages) == self.names).sum(axis=2)
+            agreeing = (self.codec.read(messages) == self.codewords).sum(axis=2)
             self.log_odds += self.codec.evidence * agreeing * received
         belief = np.exp(self.log_odds - self.log_odds.max(axis=1, keepdims=True))
         offsets = np.stack([obs[:, where[f"landmark_{i}"]] for i in range(LANDMARKS)], axis=1)

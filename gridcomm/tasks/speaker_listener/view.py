@@ -45,7 +45,7 @@ class SpeakerListenerPainter:
 
 
 def facts(recording: "Recording", seat: int) -> dict[str, Array]:
-    """Which landmark is the goal. Nobody hears the listener, which does not know."""
+    """Which landmark is the goal. It is NaN for the listener, which does not see it."""
     frame = recording.frame(seat)
     goal = np.argmax([frame[f"goal.{colour}"] for colour in ("red", "green", "blue")], axis=0)
     return {"goal.landmark": np.where(seat == SPEAKER, goal, np.nan)}

@@ -70,14 +70,14 @@ def move(actions: Array, forces: Array, agents: Array, velocities: Array) -> Non
 def score(
     agents: Array, goals: Array, local_ratio: float, collisions: Array, rewards: Array
 ) -> None:
-    """Charge everyone for each goal's distance to its nearest agent, and each for its touches."""
+    """Penalise all agents for each goal's distance to its nearest agent, and each collision."""
     batch, n, _ = agents.shape
     for row in range(batch):
-        gaps = 0.0
+        distances = 0.0
         for goal in range(n):
-            gaps += _gap(agents, goals, row, goal)
+            distances += _nearest_distance(agents, goals, row, goal)
         for agent in range(n):
-            rewards[row, agent] -= (1 - local_ratio) * gaps
+            rewards[row, agent] -= (1 - local_ratio) * distances
             for other in range(agent):
                 if _distance_squared(agents, agents, row, agent, other) < _TOUCH**2:
                     rewards[row, agent] -= local_ratio
@@ -90,7 +90,7 @@ def find_covered(agents: Array, goals: Array, covered: Array) -> None:
     batch, n, _ = goals.shape
     for row in range(batch):
         for goal in range(n):
-            covered[row, goal] = _gap(agents, goals, row, goal) < COVER_RADIUS
+            covered[row, goal] = _nearest_distance(agents, goals, row, goal) < COVER_RADIUS
 
 
 @kernel
@@ -122,7 +122,7 @@ def observe(
 
 
 @inline
-def _gap(agents: Array, goals: Array, row: int, goal: int) -> float:
+def _nearest_distance(agents: Array, goals: Array, row: int, goal: int) -> float:
     least = math.inf
     for agent in range(agents.shape[1]):
         least = min(least, _distance_squared(agents, goals, row, agent, goal))

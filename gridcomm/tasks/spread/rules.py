@@ -123,7 +123,7 @@ class SpreadWorld:
         return np.concatenate([part.reshape(len(part), -1) for part in parts], 1, dtype=np.float32)
 
     def metrics(self) -> dict[str, Array]:
-        """The share of goals now covered, and the touches for each agent, summed over the steps."""
+        """The share of goals now covered, and the mean number of collisions so far per agent."""
         covered = np.zeros(self.goals.shape[:2], np.bool_)
         kernels.find_covered(self.agents, self.goals, covered)
         return {

@@ -14,12 +14,12 @@ from scipy.optimize import linear_sum_assignment
 from gridcomm.channel.slots import seat_in
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv
+from gridcomm.tasks.scripting import Oracle, in_talk_round
 from gridcomm.tasks.spread.rules import SpreadRules, SpreadWorld
 from gridcomm.teams.protocol import Agent, Spec
-from gridcomm.worlds.base import TALK_ROUND
 
-_PULL, _BRAKE = 6.0, 1.5
-_SWERVE, _ELBOW_ROOM, _LOOKAHEAD_STEPS = 10.0, 0.34, 2
+_POSITION_GAIN, _VELOCITY_GAIN = 6.0, 1.5
+_AVOIDANCE_GAIN, _CLEARANCE, _LOOKAHEAD_STEPS = 10.0, 0.34, 2
 _LEVELS = 32
 """A coordinate that is sent as symbols has at least this many values."""
 
@@ -27,19 +27,19 @@ _LEVELS = 32
 def steer(to_target: Array, velocity: Array, to_teammates: Array | None = None) -> Array:
     """The four forces of a PD controller, (batch, 4).
 
-    `to_teammates` (batch, teammates, 2) is where teammates are about to be: it keeps clear of them.
+    `to_teammates` (batch, teammates, 2) holds predicted offsets, which the controller avoids.
     """
-    push = _PULL * to_target - _BRAKE * velocity
+    push = _POSITION_GAIN * to_target - _VELOCITY_GAIN * velocity
     if to_teammates is not None:
         distance = np.linalg.norm(to_teammates, axis=-1, keepdims=True)
-        crowding = np.maximum(_ELBOW_ROOM - distance, 0) / np.maximum(distance, 1e-6)
-        push = push - _SWERVE * (crowding * to_teammates).sum(axis=1)
+        crowding = np.maximum(_CLEARANCE - distance, 0) / np.maximum(distance, 1e-6)
+        push = push - _AVOIDANCE_GAIN * (crowding * to_teammates).sum(axis=1)
     x, y = push.T
     return np.clip(np.stack([-x, x, -y, y], axis=-1), 0, 1)
 
 
-def about_to_be(offsets: Array, before: Array) -> Array:
-    """Offsets a little ahead, if they go on changing as they did since the step `before`."""
+def extrapolated(offsets: Array, before: Array) -> Array:
+    """The offsets a few steps from now, if they keep changing as they did since `before`."""
     return offsets + _LOOKAHEAD_STEPS * (offsets - before)
 
 
@@ -53,8 +53,8 @@ def match(starts: Array, goals: Array) -> Array:
 class SilentPlanner:
     """Sighted agents share out the goals: by distance if they see each other, else by number.
 
-    A blind agent waits at a post near the centre, and the sighted ones leave out the goals that
-    lie closest to a post or to another goal.
+    A blind agent waits at a fixed post near the centre. For each blind agent, the sighted ones
+    leave out the goal that is closest to a post or to another goal, since that loses least.
     """
 
     def __init__(self, spec: Spec, seat: int) -> None:
@@ -82,18 +82,18 @@ class SilentPlanner:
         if self.seat >= sighted:
             self.plan[first, sighted:] = self.posts
             return
-        goals = self._worthiest_first(self.position(obs)[:, None] + self.offsets(obs, "goal", n))
+        goals = self._by_priority(self.position(obs)[:, None] + self.offsets(obs, "goal", n))
         if self.rules.see_teammates:
-            goals[:, :sighted] = match(self.everyone(obs)[:, :sighted], goals[:, :sighted])
+            goals[:, :sighted] = match(self.positions(obs)[:, :sighted], goals[:, :sighted])
         self.plan[first] = goals
 
     def move(self, obs: Array) -> Array:
         ahead = None
         if self.rules.see_teammates:
             seen = self.offsets(obs, "teammate", self.rules.n_agents - 1)
-            ahead = about_to_be(seen, self.last_seen)
-            talk_round = obs[:, self.layout.observation.get(TALK_ROUND, slice(0))].sum(axis=1)
-            self.last_seen = np.where(talk_round[:, None, None] > 0, self.last_seen, seen)
+            ahead = extrapolated(seen, self.last_seen)
+            talk_round = in_talk_round(self.layout, obs)
+            self.last_seen = np.where(talk_round[:, None, None], self.last_seen, seen)
         velocity = obs[:, self.layout.observation["velocity"]]
         return steer(self.plan[:, self.seat] - self.position(obs), velocity, ahead)
 
@@ -103,12 +103,13 @@ class SilentPlanner:
     def offsets(self, obs: Array, kind: str, count: int) -> Array:
         return np.stack([obs[:, self.layout.observation[f"{kind}_{i}"]] for i in range(count)], 1)
 
-    def everyone(self, obs: Array) -> Array:
+    def positions(self, obs: Array) -> Array:
         """(batch, n, 2) positions, for an agent that sees its teammates."""
         offsets = self.offsets(obs, "teammate", self.rules.n_agents - 1)
         return self.position(obs)[:, None] + np.insert(offsets, self.seat, 0, axis=1)
 
-    def _worthiest_first(self, goals: Array) -> Array:
+    def _by_priority(self, goals: Array) -> Array:
+        """The goals, with those that are to be left out at the end."""
         rows, n = np.arange(len(goals)), goals.shape[1]
         posts = np.broadcast_to(self.posts, (len(goals), *self.posts.shape))
         gaps = np.linalg.norm(goals[:, :, None] - np.hstack([goals, posts])[:, None], axis=-1)
@@ -137,7 +138,8 @@ class TalkingPlanner(SilentPlanner):
         self.start_width = 0 if self.rules.see_teammates else 2 * self.digits
         self.report_width = self.start_width + 2 * self.digits * self.rules.blind_agents
         self.period = math.ceil(self.report_width / channel.length)
-        # Through a gate a report goes once, and agent 0's twice: its first orders may be stale.
+        # On a reliable gated channel, each report is sent once. Agent 0 sends its report twice,
+        # since it learns where the others started only after the first time.
         reliable = not (channel.drop or channel.delay) and channel.range is None
         self.talks_for = self.period * (2 if seat == 0 else 1) if reliable else math.inf
 
@@ -183,7 +185,7 @@ class TalkingPlanner(SilentPlanner):
         """Share out all the goals by distance, once every start is known."""
         ready = ~self.settled & ~np.isnan(said).any(axis=(1, 2))
         if ready.any():
-            starts = self._decode(said[ready]) if self.start_width else self.everyone(obs[ready])
+            starts = self._decode(said[ready]) if self.start_width else self.positions(obs[ready])
             self.plan[ready] = match(starts, self.plan[ready])
             self.settled |= ready
 
@@ -206,24 +208,17 @@ class TalkingPlanner(SilentPlanner):
         return vocab ** np.arange(self.digits)[::-1]
 
 
-class SpreadOracle:
-    """The scripts' controller, fed from the state."""
+def oracle(env: BatchEnv, seat: int) -> Agent:
+    """The scripts' controller, given the true positions of all agents and goals."""
+    target, before = match(env.world.agents, env.world.goals)[:, seat], env.world.agents.copy()
 
-    def __init__(self, env: BatchEnv, seat: int) -> None:
-        assert isinstance(env.world, SpreadWorld)
-        self.world, self.layout, self.seat = env.world, env.layout, seat
-        self.target = match(self.world.agents, self.world.goals)[:, seat]
-        self.last_seen = self._to_teammates()
+    def policy(world: SpreadWorld) -> Array:
+        now, then = (np.delete(at, seat, axis=1) - at[:, [seat]] for at in (world.agents, before))
+        before[:] = world.agents
+        to_target = target - world.agents[:, seat]
+        return steer(to_target, world.velocities[:, seat], extrapolated(now, then))
 
-    def act(self, obs: Array, first: Array) -> Any:
-        seen = self._to_teammates()
-        ahead, self.last_seen = about_to_be(seen, self.last_seen), seen
-        to_target = self.target - self.world.agents[:, self.seat]
-        return self.layout.pack(steer(to_target, self.world.velocities[:, self.seat], ahead))
-
-    def _to_teammates(self) -> Array:
-        agents = self.world.agents
-        return np.delete(agents, self.seat, axis=1) - agents[:, self.seat, None]
+    return Oracle(env, policy)
 
 
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:

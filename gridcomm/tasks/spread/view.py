@@ -22,7 +22,7 @@ START_SQUARE = [(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]
 
 
 def view_around(points: Array, radius: float) -> View:
-    """There are no walls, so the view widens for whoever strays."""
+    """There are no walls, so the view widens to include every point."""
     reach = max(_USUAL_REACH, 1.05 * (float(np.abs(points).max()) + radius))
     return View(-reach, reach, reach, -reach)
 
@@ -69,7 +69,7 @@ def _covering(scene: Scene) -> list[list[int]]:
 
 
 def facts(recording: "Recording", seat: int) -> dict[str, Array]:
-    """Own place and velocity, the place of each thing in sight, the nearest goal, the net force."""
+    """The sender's position and velocity, what it sees, its nearest goal and its net force."""
     frame = recording.frame(seat)
     groups = dict.fromkeys(column.group for column in recording.layout.frame_columns)
     things = [group for group in groups if group.startswith(("goal_", "teammate_"))]

@@ -13,7 +13,7 @@ from gridcomm.worlds.base import MAX_AGENTS, MAX_STEPS, Column, Moves, Rules
 
 NOTHING, TELL = range(2)
 
-# By n_agents, over 4n − 6 days. scripts/switch_riddle_ceiling.py proves them.
+# For each n_agents, over 4n − 6 days. scripts/switch_riddle_ceiling.py proves them.
 _BEST_SILENT_RETURNS = {3: 390 / 3**6, 4: 599_448 / 4**10}
 
 
@@ -59,7 +59,10 @@ class SwitchRiddleRules(Rules):
 
 
 class SwitchRiddleWorld:
-    """`visited` includes today's `occupant`, who hears yesterday's occupant in inbox slot 0."""
+    """`occupant` is the agent in the room today, and `visited` includes it.
+
+    The agent that was in the room yesterday is the sender in the occupant's inbox slot 0.
+    """
 
     def __init__(self, n_agents: int, num_envs: int) -> None:
         self.occupant = np.zeros(num_envs, np.int64)

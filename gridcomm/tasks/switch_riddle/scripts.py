@@ -7,33 +7,29 @@ import numpy as np
 from gridcomm.channel import Channel
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv
+from gridcomm.tasks.scripting import Oracle, in_talk_round
 from gridcomm.teams.protocol import Agent, Spec
-from gridcomm.worlds.base import TALK_ROUND
 
 _SURE, _EVEN = 0.99, 0.5 + 1e-9
 
 
 def silent(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    return Counter(spec, None)
+    return VisitorCounter(spec, None)
 
 
 def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
     channel = spec.config.channel
-    # A late message finds its listener outside the room.
-    return Counter(spec, channel if channel and channel.delay <= channel.talk_rounds else None)
+    # A delayed message would arrive after its listener has left the room.
+    in_time = channel and channel.delay <= channel.talk_rounds
+    return VisitorCounter(spec, channel if in_time else None)
 
 
-class Oracle:
-    """Tells as soon as all have been in the room, which no team can better."""
-
-    def __init__(self, env: BatchEnv, seat: int) -> None:
-        self.env = env
-
-    def act(self, obs: Array, first: Array) -> Any:
-        return self.env.layout.pack(self.env.world.visited.all(axis=1).astype(np.int64))
+def oracle(env: BatchEnv, seat: int) -> Agent:
+    """Tells as soon as all have been in the room, which is optimal."""
+    return Oracle(env, lambda world: world.visited.all(axis=1).astype(np.int64))
 
 
-class Counter:
+class VisitorCounter:
     """Tracks, by Bayes' rule, how many teammates have been in the room.
 
     It tells when it is sure of all, or on the last day if that is more likely than not. With a
@@ -45,9 +41,10 @@ class Counter:
         self.layout, self.channel, self.days = spec.layout, channel, spec.config.max_steps
         self.n = n = spec.config.n_agents
         self.values = min(channel.symbols or n, n) if channel else 1
-        self.doubt = min(channel.noise + channel.drop, 0.5) + 1e-9 if channel else 0
+        self.error_rate = min(channel.noise + channel.drop, 0.5) + 1e-9 if channel else 0
+        # On a day spent outside, the count of teammates that have visited stays or grows by one.
         repeat = np.arange(n) / (n - 1)
-        self.day_outside = np.diag(repeat) + np.diag(1 - repeat[:-1], 1)
+        self.transition = np.diag(repeat) + np.diag(1 - repeat[:-1], 1)
         self.belief: Any = 0
         self.day: Any = 0
         self.visited: Any = False
@@ -55,21 +52,21 @@ class Counter:
 
     def act(self, obs: Array, first: Array) -> Any:
         inside, others = obs[:, 0] > 0, np.arange(self.n)
-        moving = ~obs[:, self.layout.observation.get(TALK_ROUND, slice(0))].any(axis=1)
+        moving = ~in_talk_round(self.layout, obs)
         self.day = np.where(first, 0, self.day) + moving
         returning = ~first & self.visited
         belief = np.where(first[:, None], others == 0, self.belief).astype(np.float64)
-        belief[moving & ~inside] = belief[moving & ~inside] @ self.day_outside
+        belief[moving & ~inside] = belief[moving & ~inside] @ self.transition
         if self.channel:
             received, heard = self._read(obs)
             received = received & moving
             fits = (others + returning[:, None]) % self.values == heard[:, None]
-            belief[received] *= np.where(fits, 1 - self.doubt, self.doubt)[received]
+            belief[received] *= np.where(fits, 1 - self.error_rate, self.error_rate)[received]
             belief /= belief.sum(axis=1, keepdims=True)
         self.belief, self.visited = belief, returning | (inside & moving)
 
         needed = np.where(self.day < self.days, _SURE, _EVEN)
-        if self.n == 3 and not self.channel:  # the best silent team's one early guess
+        if self.n == 3 and not self.channel:  # the optimal silent team may tell a day early
             needed[(self.day == self.days - 1) & ~returning] = _EVEN
         tell = (inside & (belief[:, -1] > needed)).astype(np.int64)
         if not self.channel:

@@ -1,25 +1,12 @@
 """Traffic Junction: cars that cannot see each other cross without a collision."""
 
 from gridcomm.engine import Task
-from gridcomm.engine.hooks import Hooks, LazyHooks
+from gridcomm.tasks.hooks import hooks_in
 from gridcomm.tasks.traffic_junction.rules import TrafficJunctionRules
 
-
-def _hooks() -> Hooks:
-    from gridcomm.tasks.traffic_junction import scripts, text, view
-
-    return Hooks(
-        silent=scripts.silent,
-        talker=scripts.talker,
-        oracle=scripts.Oracle,
-        painter=view.TrafficJunctionPainter,
-        facts=view.facts,
-        text=text.TrafficJunctionText,
-    )
-
-
+_HOOKS = hooks_in(__name__, "TrafficJunction")
 _REALS = {"channel": {"length": 8, "vocab": None}}
-_MEDIUM = Task("TrafficJunction-Medium-v0", TrafficJunctionRules, _REALS, LazyHooks(_hooks))
+_MEDIUM = Task("TrafficJunction-Medium-v0", TrafficJunctionRules, _REALS, _HOOKS)
 _EASY = _MEDIUM.preset(
     "TrafficJunction-Easy-v0", roads="easy", n_agents=5, max_steps=20, arrival_rate=0.3
 )

@@ -12,8 +12,9 @@ from gridcomm.tasks.traffic_junction.roads import roads_of
 from gridcomm.tasks.traffic_junction.rules import TrafficJunctionRules
 from gridcomm.teams.protocol import Spec
 
-# Where each group of one-hot features starts. A wave is a step on which a new flag appeared, OLDER
-# counts the cars that were there at first, and RECENT joins that with the age and the last waves.
+# The index at which each group of one-hot features starts. CARS counts the flags, and OLDER those
+# that have been on since this car arrived. A wave is a step on which a new flag appeared: WAVES
+# counts them, and WAVE_AGO marks how long ago each was. RECENT crosses OLDER, AGE and WAVE_AGO.
 BIAS, ROUTE, AGE, CARS, OLDER, WAVES, WAVE_AGO, RECENT, FEATURES = np.cumsum(
     [0, 1, 56, 32, 20, 20, 12, 16, 1024]
 ).tolist()

@@ -17,9 +17,9 @@ from gridcomm.teams.protocol import Spec
 class GiveWay:
     """Treats a junction as a roundabout: a car on it never brakes, and others wait for a gap.
 
-    A car that may have to wait keeps a cell's distance from the one ahead. But it drives on where
+    A car that may have to wait keeps one empty cell behind the car ahead. It does not brake where
     it could be hit from behind: on the first cell of a stretch, or with a car right behind it. So
-    a convoy breaks up from its tail.
+    in a line of cars, the last one brakes first.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -36,7 +36,10 @@ class GiveWay:
 
 @functools.cache
 def _watched(name: RoadMap, vision: int) -> Array:
-    """(routes, steps, 3): where in view the rival, the car ahead and the one behind are, or -1."""
+    """(routes, steps, 3): the view's index of a car with priority, one ahead and one behind.
+
+    It is -1 where no such car matters.
+    """
     roads, view = roads_of(name), offsets(vision)
     paths = [route[route != OFF] for route in roads.routes]
     edges = {edge for path in paths for edge in pairwise(path)}

@@ -9,7 +9,7 @@ GAS, BRAKE = range(2)
 AGE_REWARD, COLLISION_REWARD = -0.01, -10.0
 
 ROUTE, PROGRESS, CELL, AGE, BRAKED = range(5)
-"""The last axis of `cars`. A car that leaves keeps only its cell, where its last message starts."""
+"""The last axis of `cars`. A car that leaves keeps its cell, for its last message's range."""
 
 
 @kernel
@@ -53,7 +53,7 @@ def arrive(
     active: Array,
     counts: Array,
 ) -> None:
-    """Each entry has draws of its own on each step, so no move shifts a later arrival."""
+    """Add new cars. Each entry and step has its own draws, so moves do not change later ones."""
     batch, n = active.shape
     choices = len(routes) // entries
     for row in range(batch):
@@ -97,7 +97,7 @@ def judge(
 
 @kernel
 def observe(rows: Array, windows: Array, cars: Array, counts: Array, obs: Array) -> None:
-    """`counts` ends in a column of zeros, which is what `OFF` indexes."""
+    """A cell off the road is `OFF`, which indexes an extra column of zeros in `counts`."""
     for row in rows:
         for seat in range(cars.shape[1]):
             car, frame = cars[row, seat], obs[row, seat]

@@ -51,7 +51,7 @@ def _plan(cars: Array, order: Array, ends: Array, scratch: Array, status: Array)
     """Each car in turn pushes the queue ahead of it, which moves as a whole or not at all."""
     occupant, claimed = scratch[0], scratch[1]
     for row in range(len(cars)):
-        edges, its = cars[row], status[row]
+        edges, states = cars[row], status[row]
         for cell in range(len(occupant)):
             occupant[cell], claimed[cell] = -1, False
         for car in range(len(edges)):
@@ -60,18 +60,18 @@ def _plan(cars: Array, order: Array, ends: Array, scratch: Array, status: Array)
         for tail in order[row]:
             if edges[tail] >= len(ends):
                 break
-            car, verdict = tail, _GOES
-            while car >= 0 and its[car] == _UNDECIDED:
-                its[car], ahead = _PUSHED, ends[edges[car], 1]
+            car, decision = tail, _GOES
+            while car >= 0 and states[car] == _UNDECIDED:
+                states[car], ahead = _PUSHED, ends[edges[car], 1]
                 if claimed[ahead]:
-                    verdict, car = _WAITS, -1
+                    decision, car = _WAITS, -1
                 else:
                     car = occupant[ahead]
             # A circular queue is a full junction, and all of its cars move together.
-            if car >= 0 and (its[car] == _WAITS or (its[car] == _PUSHED and car != tail)):
-                verdict = _WAITS if its[car] == _WAITS else _UNDECIDED
+            if car >= 0 and (states[car] == _WAITS or (states[car] == _PUSHED and car != tail)):
+                decision = _WAITS if states[car] == _WAITS else _UNDECIDED
             car = tail
-            while car >= 0 and its[car] == _PUSHED:
-                its[car], ahead = verdict, ends[edges[car], 1]
-                claimed[ahead] |= verdict == _GOES and ahead != OFF
+            while car >= 0 and states[car] == _PUSHED:
+                states[car], ahead = decision, ends[edges[car], 1]
+                claimed[ahead] |= decision == _GOES and ahead != OFF
                 car = occupant[ahead]

@@ -74,12 +74,12 @@ class TrafficJunctionRules(Rules):
 
 
 class TrafficJunctionWorld:
-    """`cars` is (batch, n, 5), as `kernels` names it. `counts` holds the cars on each cell."""
+    """`cars` is (batch, n, 5); `kernels` names its last axis. `counts` is per cell."""
 
     def __init__(self, rules: TrafficJunctionRules, num_envs: int) -> None:
         self.rules = rules
         roads, seats = roads_of(rules.roads), (num_envs, rules.n_agents)
-        self._map = roads, roads.windows(rules.vision)
+        self._roads, self._windows = roads, roads.windows(rules.vision)
         self.cars = np.zeros((*seats, 5), np.uint32)
         self.active = np.zeros(seats, np.bool_)
         self.replaced = np.zeros(seats, np.bool_)
@@ -90,7 +90,7 @@ class TrafficJunctionWorld:
 
     @property
     def agents(self) -> Array:
-        return self._map[0].points.take(self.cars[:, :, CELL], axis=0)
+        return self._roads.points.take(self.cars[:, :, CELL], axis=0)
 
     def reset(self, rows: Array, keys: Array) -> None:
         self.cars[rows] = self.counts[rows] = self.delivered[rows] = self.collisions[rows] = 0
@@ -99,14 +99,14 @@ class TrafficJunctionWorld:
     def step(
         self, actions: Array, keys: Array, steps: Array, rewards: Array, success: Array
     ) -> None:
-        roads, cars, active, counts = self._map[0], self.cars, self.active, self.counts
+        roads, cars, active, counts = self._roads, self.cars, self.active, self.counts
         rate = self.rules.arrival_rate
         kernels.drive(actions, roads.routes, cars, active, self.replaced, counts, self.delivered)
         kernels.arrive(keys, steps, rate, roads.entries, roads.routes, cars, active, counts)
         kernels.judge(cars, active, self.replaced, counts, self.collisions, rewards, success)
 
     def observe(self, rows: Array, obs: Array) -> None:
-        kernels.observe(rows, self._map[1], self.cars, self.counts, obs)
+        kernels.observe(rows, self._windows, self.cars, self.counts, obs)
 
     def state(self) -> Array:
         cars = np.dstack([self.cars[:, :, [ROUTE, CELL, BRAKED, AGE]], self.active])

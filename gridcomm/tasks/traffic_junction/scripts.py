@@ -14,8 +14,8 @@ import numpy as np
 
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv
-from gridcomm.tasks.grid.numbers import NumberCodec
-from gridcomm.tasks.grid.symbols import carries
+from gridcomm.tasks.coding import NumberCodec
+from gridcomm.tasks.scripting import Oracle, in_talk_round, usable_channel
 from gridcomm.tasks.traffic_junction.flags import FlagReader
 from gridcomm.tasks.traffic_junction.give_way import GiveWay
 from gridcomm.tasks.traffic_junction.kernels import BRAKE, GAS, PROGRESS, ROUTE
@@ -25,7 +25,7 @@ from gridcomm.tasks.traffic_junction.roads import roads_of
 from gridcomm.tasks.traffic_junction.rules import TrafficJunctionRules
 from gridcomm.tasks.traffic_junction.timetable import Timetable
 from gridcomm.teams.protocol import Agent, Spec
-from gridcomm.worlds.base import ACTIVE, TALK_ROUND
+from gridcomm.worlds.base import ACTIVE
 
 
 def never_brake(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
@@ -52,10 +52,8 @@ def flags_parking(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
 
 
 def _flag_reader(spec: Spec, team: str) -> Agent:
-    channel, weights = (
-        spec.config.channel,
-        plan_for(spec.config.rules_as(TrafficJunctionRules), team),
-    )
+    channel, rules = spec.config.channel, spec.config.rules_as(TrafficJunctionRules)
+    weights = plan_for(rules, team)
     if weights is None:
         raise ValueError(f"{team} has no rule for these roads, seats, steps and arrival rate")
     if not channel or channel.delay or channel.talk_rounds:
@@ -64,28 +62,25 @@ def _flag_reader(spec: Spec, team: str) -> Agent:
 
 
 def talker(spec: Spec, seat: int, rng: np.random.Generator) -> Agent:
-    channel, rules = spec.config.channel, spec.config.rules_as(TrafficJunctionRules)
+    channel, rules = usable_channel(spec), spec.config.rules_as(TrafficJunctionRules)
     # A message about a car's place is of no use once the car has moved again.
-    if channel and carries(channel, spec.config.max_ticks) and channel.delay <= channel.talk_rounds:
+    if channel and channel.delay <= channel.talk_rounds:
         codec = NumberCodec(channel, edges_of(rules.roads).none + 1)
         if codec.fits:
             return Announcer(spec, seat, codec)
     return silent(spec, seat, rng)
 
 
-class Oracle:
+def oracle(env: BatchEnv, seat: int) -> Agent:
     """Plans with every car in sight. It cannot foresee arrivals, so it is not optimal."""
+    edges = edges_of(env.config.rules_as(TrafficJunctionRules).roads)
 
-    def __init__(self, env: BatchEnv, seat: int) -> None:
-        self.world, self.layout, self.seat = env.world, env.layout, seat
-        self.edges = edges_of(env.config.rules_as(TrafficJunctionRules).roads)
+    def policy(world: Any) -> Array:
+        at = edges.of[world.cars[..., ROUTE], world.cars[..., PROGRESS]]
+        goes = edges.right_of_way(np.where(world.active, at, edges.none))
+        return np.where(goes[:, seat], GAS, BRAKE)
 
-    def act(self, obs: Array, first: Array) -> Any:
-        cars, edges = self.world.cars, self.edges
-        at = np.where(
-            self.world.active, edges.of[cars[..., ROUTE], cars[..., PROGRESS]], edges.none
-        )
-        return self.layout.pack(np.where(edges.right_of_way(at)[:, self.seat], GAS, BRAKE))
+    return Oracle(env, policy)
 
 
 class Announcer:
@@ -108,6 +103,6 @@ class Announcer:
         own = np.where(present, edges.of[route, progress], edges.none)
         cars = np.insert(np.where(heard < 0, edges.none, heard), self.seat, own, axis=1)
         goes = edges.right_of_way(cars)[:, self.seat]
-        moves = goes & ~obs[:, where.get(TALK_ROUND, slice(0))].any(axis=1)
+        moves = goes & ~in_talk_round(self.layout, obs)
         message = self.codec.write(edges.of[route, progress + moves])
         return self.layout.pack(np.where(goes, GAS, BRAKE), message, present)

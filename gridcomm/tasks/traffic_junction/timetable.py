@@ -12,7 +12,7 @@ from gridcomm.teams.protocol import Spec
 class Timetable:
     """Brakes where `plan[route, step of arrival, age]` says so, and never without a plan.
 
-    The seat tells the time by counting its calls.
+    No observation holds the step, so the agent counts its own calls.
     """
 
     def __init__(self, spec: Spec, plan: Array | None) -> None:

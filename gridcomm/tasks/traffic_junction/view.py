@@ -92,7 +92,7 @@ class TrafficJunctionPainter:
 
 
 def facts(recording: "Recording", seat: int) -> dict[str, Array]:
-    """The sender's route and place. An empty seat knows nothing."""
+    """The sender's route and place. All are NaN for an empty seat."""
     roads = roads_of(recording.config.rules_as(TrafficJunctionRules).roads)
     frame = recording.frame(seat)
     route, progress = roads.locate(np.stack([frame["car.route"], frame["car.cell"]], axis=1))

@@ -171,18 +171,3 @@ def test_an_agent_forgets_the_last_episode_when_told_first(task, team):
         return np.array(actions).tolist()
 
     assert steps_of_second_episode(True) == steps_of_second_episode(False)
-
-
-def test_scouts_that_share_plans_move_as_each_does_alone():
-    env = gridcomm.make_batch("Navigate-v0", 40, size=6, vision_range=1, autoreset="disabled")
-    obs, spec, rng = env.reset(seed=0)[0], spec_of(env.config), np.random.default_rng(0)
-    together, *alone = (SCRIPTED["talker"](spec, 0, rng) for _ in range(41))
-    teammate = SCRIPTED["talker"](spec, 1, rng)
-    for step in range(15):
-        first = np.full(40, step == 0)
-        obs[::2, 0, env.layout.inbox] = 0  # those that hear nothing soon share a history
-        actions = together.act(obs[:, 0], first)
-        each = [agent.act(obs[[row], 0], first[:1])[0] for row, agent in enumerate(alone)]
-        np.testing.assert_array_equal(actions, each)
-        obs = env.advance(np.stack([actions, teammate.act(obs[:, 1], first)], 1).astype(float))[0]
-    assert len(set(together.history)) < 40

@@ -10,8 +10,7 @@ import torch
 import gridcomm
 from gridcomm.baselines.runs.recipes import check_new_runs
 from gridcomm.tasks.navigate.training.goal_memory import GoalMemory, goal_columns
-from gridcomm.tasks.navigate.training.search_reward import SearchReward
-from gridcomm.tasks.navigate.training.team_search_reward import TeamSearchReward
+from gridcomm.tasks.navigate.training.shaping import SearchReward, TeamSearchReward
 from gridcomm.tasks.navigate.training.visit_map import VisitMap
 from tests.baselines.helpers import collect, tiny_learner, tiny_recipe
 

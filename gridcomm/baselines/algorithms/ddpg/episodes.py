@@ -20,13 +20,13 @@ class Steps(NamedTuple):
 
     inputs: Tensor
     senders: Tensor
-    """The agent behind each slot of the inbox that ends `inputs`."""
+    """The sender of each slot of the inbox, which is the last part of `inputs`."""
     views: Tensor
     """The critic's inputs."""
     choices: Tensor
     rewards: Tensor
     distances: Tensor
-    """The shaping aid's costs after the step."""
+    """Agent i's distance to goal i after the step, for the shaping aid."""
 
     def pick(self, indices: Tensor) -> "Steps":
         return Steps(*(field.index_select(0, indices) for field in self))
@@ -54,7 +54,7 @@ def play(actor: DeterministicActor, env: BatchEnv, seed: int, noise: Tensor) -> 
             choices = (actor(seen[-1][0])[0] + noise[step]).clamp_(min=actor.low).clamp_(max=1)
             chosen.append(choices)
             obs, rewards[step], _, _ = env.advance(_flat(actor.actions(frames, choices)))
-            distances[step] = actor.features.shaping_costs(env)
+            distances[step] = np.linalg.norm(env.world.agents - env.world.goals, axis=-1)
     chosen.append(torch.zeros_like(chosen[0]))
     inputs, senders = (torch.stack(part).permute(3, 0, 1, 2) for part in zip(*seen, strict=True))
     state = torch.from_numpy(np.stack(states, axis=1)).flatten(0, 1).T.contiguous()
@@ -70,7 +70,7 @@ def play(actor: DeterministicActor, env: BatchEnv, seed: int, noise: Tensor) -> 
 
 @torch.no_grad()
 def validate(actor: DeterministicActor, env: BatchEnv) -> dict[str, float]:
-    """Means without exploration, always on the same episodes, which training never plays."""
+    """Mean scores without exploration, on fixed episodes that training never plays."""
     obs, _ = env.reset(0, domain="validation")
     total, played = 0.0, []
     for _ in range(env.max_steps):
@@ -79,7 +79,7 @@ def validate(actor: DeterministicActor, env: BatchEnv) -> dict[str, float]:
         played.append(_flat(actor.actions(frames, choices)))
         obs, rewards, _, _ = env.advance(played[-1])
         total += float(rewards.mean())
-    metrics = {name: float(values.mean()) for name, values in actor.features.metrics(env).items()}
+    metrics = {name: float(values.mean()) for name, values in env.world.metrics().items()}
     if env.layout.channel:
         metrics["send_rate"] = _send_rate(env.layout, np.array(played))
     return {"return": total, **metrics}

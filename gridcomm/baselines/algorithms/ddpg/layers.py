@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from gridcomm.baselines.nn.layers import RELU_GAIN
 
 
-class Linear(nn.Module):
+class StackedLinear(nn.Module):
     """`stack` linear maps. A stack of 1 is shared by all agents."""
 
     def __init__(self, stack: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
@@ -28,11 +28,11 @@ class Linear(nn.Module):
         return torch.baddbmm(self.bias, weight, x)
 
 
-class MLP(nn.ModuleList):
+class StackedMLP(nn.ModuleList):
     """Linear maps through the given widths, each followed by a ReLU."""
 
     def __init__(self, stack: int, *widths: int) -> None:
-        super().__init__(Linear(stack, *pair, gain=RELU_GAIN) for pair in pairwise(widths))
+        super().__init__(StackedLinear(stack, *pair, gain=RELU_GAIN) for pair in pairwise(widths))
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self:

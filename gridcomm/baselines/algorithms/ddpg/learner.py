@@ -9,7 +9,7 @@ from torch import Tensor
 from gridcomm.baselines.algorithms.base import DivergedError, Tensors, named_tensors, put_back
 from gridcomm.baselines.algorithms.ddpg import episodes
 from gridcomm.baselines.algorithms.ddpg.episodes import Steps
-from gridcomm.baselines.algorithms.ddpg.losses import lambda_returns, reheard
+from gridcomm.baselines.algorithms.ddpg.losses import lambda_returns, with_changed_messages
 from gridcomm.baselines.algorithms.ddpg.networks import Critic, DeterministicActor
 from gridcomm.baselines.algorithms.ddpg.recipe import DDPGRecipe
 from gridcomm.baselines.nn.optimizers import make_optimizers
@@ -44,7 +44,7 @@ class DDPGLearner:
         self.penalty = torch.where(is_move, training.move_penalty, training.message_penalty)
         through = "through_channel" in recipe.aids_used()
         self.lag = config.channel.delay + 1 if config.channel and through else None
-        """Steps from a choice to the inputs that hold it, if the gradient is to go that way."""
+        """Steps from a choice to the inputs that hold it, if the gradient crosses the channel."""
         self.steps = 0
         self._logged: dict[str, list[float]] = defaultdict(list)
 
@@ -84,7 +84,7 @@ class DDPGLearner:
         return self.actor.state_dict()
 
     def check(self) -> None:
-        """Its networks are all our own, so there is nothing to check."""
+        """DDPG takes no network of the user's, so there is nothing to check."""
 
     def pause(self) -> bool:
         return True
@@ -129,7 +129,7 @@ class DDPGLearner:
             # An index from before an episode's start is harmless: nothing was received from there.
             then = steps.pick((picked - self.lag).clamp(min=0)).for_networks()
             change = (self.actor(then.inputs)[0] - then.choices)[:, self.actor.move_width :]
-            inputs = reheard(inputs, batch.senders, change)
+            inputs = with_changed_messages(inputs, batch.senders, change)
         choices, logits = self.actor(inputs)
         # The penalty keeps the sigmoids out of their flat ends, where nothing is learned.
         penalty = (self.penalty * logits * logits).sum()
@@ -158,9 +158,9 @@ def _empty_buffer(recipe: DDPGRecipe, actor: DeterministicActor, view_width: int
     config, training, options = recipe.config(), recipe.training, recipe.agent
     n = config.n_agents
     widths = (actor.input_width, n - 1, view_width, actor.choices, 1, 1)
-    stored = sum(widths) + n - 1  # a sender takes two numbers' room
+    stored = sum(widths) + n - 1  # senders are int64, and so count twice
     replayed = min(training.replayed_episodes, training.buffer_episodes)
-    # A new round is held twice, beside the distance of every goal to every teammate.
+    # Collecting a round takes two copies of it, and the distances of all goals to all teammates.
     numbers = training.buffer_episodes * stored + training.num_envs * (2 * stored + 5 * n * n)
     numbers += replayed * (2 * stored + 2 * options.hidden)
     if (needed := 4 * numbers * n * (config.max_steps + 1)) > MAX_BATCH_BYTES:

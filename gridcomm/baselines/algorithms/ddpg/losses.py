@@ -1,9 +1,9 @@
-"""The critic's targets, and the gradient's way from a listener back to a speaker."""
+"""The critic's targets, and the gradient from a listener back to a speaker."""
 
 import torch
 from torch import Tensor
 
-from gridcomm.baselines.algorithms.ddpg.features import reordered
+from gridcomm.baselines.algorithms.ddpg.spread import reordered
 
 
 def lambda_returns(rewards: Tensor, values: Tensor, gamma: float, td_lambda: float) -> Tensor:
@@ -19,7 +19,7 @@ def lambda_returns(rewards: Tensor, values: Tensor, gamma: float, td_lambda: flo
     return returns
 
 
-def reheard(inputs: Tensor, senders: Tensor, change: Tensor) -> Tensor:
+def with_changed_messages(inputs: Tensor, senders: Tensor, change: Tensor) -> Tensor:
     """`inputs` as if each agent's message had differed by `change` (agents, length, samples).
 
     The channel's noise stays as it was, and a lost message stays lost.

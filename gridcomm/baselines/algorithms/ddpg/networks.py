@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from gridcomm.baselines.algorithms.ddpg.features import Features
-from gridcomm.baselines.algorithms.ddpg.layers import MLP, Linear
+from gridcomm.baselines.algorithms.ddpg.layers import StackedLinear, StackedMLP
 from gridcomm.baselines.algorithms.ddpg.recipe import DDPGRecipe
+from gridcomm.baselines.algorithms.ddpg.spread import SpreadFeatures
 from gridcomm.engine.batch import layout_of
 
 _HEAD_GAIN = 0.2
@@ -18,7 +18,7 @@ class DeterministicActor(nn.Module):
         super().__init__()
         config, options = recipe.config(), recipe.agent
         self.protocol, layout = options.protocol, layout_of(config)
-        self.features: Features = config.task.hook("ddpg")(config, seats)
+        self.features = SpreadFeatures(config, seats)
         self.move_width = layout.moves.width
         self.choices = layout.action_width if self.protocol == "learnable" else self.move_width
         self.low = torch.tensor(layout.action_low[: self.choices, None], dtype=torch.float32)
@@ -26,8 +26,8 @@ class DeterministicActor(nn.Module):
         blank = torch.zeros(len(seats), layout.observation_width, 1)
         self.input_width = self.features.of_actor(blank)[0].shape[1]
         stack = 1 if options.shared else len(seats)
-        self.body = MLP(stack, self.input_width, *[options.hidden] * options.layers)
-        self.head = Linear(stack, options.hidden, self.choices, _HEAD_GAIN)
+        self.body = StackedMLP(stack, self.input_width, *[options.hidden] * options.layers)
+        self.head = StackedLinear(stack, options.hidden, self.choices, _HEAD_GAIN)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The choices, within their bounds, and their logits."""
@@ -57,8 +57,8 @@ class Critic(nn.Module):
         self.speakers = ((torch.arange(n)[:, None] + torch.arange(n)) % n).flatten()
         moves = self.features.of_moves(torch.zeros(n, self.move_width, 1))
         width = view_width + moves.shape[1] + n * (actor.choices - self.move_width)
-        self.body = MLP(stack, width, *[options.hidden] * options.layers)
-        self.head = Linear(stack, options.hidden, 1, _HEAD_GAIN)
+        self.body = StackedMLP(stack, width, *[options.hidden] * options.layers)
+        self.head = StackedLinear(stack, options.hidden, 1, _HEAD_GAIN)
 
     def forward(self, views: Tensor, choices: Tensor) -> Tensor:
         """(samples,) values. A term takes its own agent's move, and every learned message."""

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from gridcomm.baselines.algorithms.recipe import Recipe
 from gridcomm.common.files import Document
 from gridcomm.engine import Config
+from gridcomm.tasks.spread.rules import SpreadRules
 
 _FIXED_LENGTHS = {"closest_target": 2, "intent": 4}
 _FOR_LEARNED_MESSAGES = (
@@ -31,7 +32,7 @@ class AgentOptions(Document):
     """Parameter sharing."""
 
 
-class Training(Document):
+class DDPGTraining(Document):
     """A recipe's `[training]` table.
 
     A round plays `num_envs` episodes. It then draws `replayed_episodes` from the last
@@ -77,7 +78,7 @@ class Aids(Document):
     """The listener's gradient goes one message back, on a channel that is neither gated nor
     targeted."""
     shaping: float = Field(default=0.0, ge=0)
-    """The weight of the task's costs: on Spread, agent i's distance to goal i."""
+    """The weight of a penalty on agent i's distance to goal i."""
     shaping_until: float = Field(default=0.7, gt=0, le=1)
     """The share of the budget by which `shaping` fades to 0."""
 
@@ -87,11 +88,11 @@ class DDPGRecipe(Recipe):
 
     algorithm: Literal["ddpg"]
     agent: AgentOptions = AgentOptions()
-    training: Training = Training()
+    training: DDPGTraining = DDPGTraining()
     aids: Aids = Aids()
 
     def config(self) -> Config:
-        """Base has no channel, and a fixed protocol's message has a length of its own."""
+        """`base` has no channel, and each fixed protocol sets the length of its message."""
         config, protocol = super().config(), self.agent.protocol
         if protocol == "base":
             return config.replace(channel=None)
@@ -101,12 +102,11 @@ class DDPGRecipe(Recipe):
         return config
 
     def aids_by_kind(self) -> dict[str, list[str]]:
-        """Only a learned message has a gradient."""
-        through = self.aids.through_channel and self.agent.protocol == "learnable"
-        return {
-            "general": ["through_channel"] * through + ["central_critic"],
-            "task_specific": ["shaping"] * bool(self.aids.shaping),
-        }
+        """`through_channel` counts only if the message is learned."""
+        general = ["central_critic"]
+        if self.aids.through_channel and self.agent.protocol == "learnable":
+            general.insert(0, "through_channel")
+        return {"general": general, "task_specific": ["shaping"] if self.aids.shaping else []}
 
     def idle_settings(self) -> dict[str, str]:
         idle: dict[str, str] = {}
@@ -119,7 +119,7 @@ class DDPGRecipe(Recipe):
         return idle
 
     def mistaken_settings(self) -> dict[str, str]:
-        """Base may carry a talker's settings, so that one recipe serves both."""
+        """`base` ignores the settings for messages, so a recipe can train its silent control."""
         if self.agent.protocol not in _FIXED_LENGTHS:
             return {}
         idle = self.idle_settings()
@@ -138,10 +138,8 @@ class DDPGRecipe(Recipe):
     @model_validator(mode="after")
     def _check_that_the_parts_fit(self) -> Self:
         config, protocol = self.config(), self.agent.protocol
-        if "ddpg" not in config.task.hooks:
-            raise ValueError(
-                f"ddpg needs a task with a ddpg hook; train {self.task} with ppo or a2c"
-            )
+        if not isinstance(config.rules, SpreadRules):
+            raise ValueError(f"ddpg trains only on Spread; train {self.task} with ppo or a2c")
         if self.device != "cpu":
             raise ValueError(f"ddpg trains on the CPU only, got device {self.device!r}")
         if self.training.buffer_episodes < self.training.num_envs:

@@ -43,9 +43,6 @@ class ActorAgent:
             flat = self.actor.actions(own, self._choices(own))[0].T.numpy()
         return self.layout.pack(flat) if self.actor.protocol == "base" else flat
 
-    def act_on(self, playing: Array, obs: Array, first: Array) -> Any:
-        return self.act(obs, first)
-
     def policy(self, obs: Tensor) -> Tensor:
         """The moves (rows, move width) for `obs` (rows, D), differentiably."""
         return self._choices(obs.T[None].float())[0, : self.actor.move_width].T

@@ -10,7 +10,7 @@ from gridcomm.common import streams
 from gridcomm.common.arrays import Array, select_rows
 from gridcomm.common.jit import inline, kernel
 from gridcomm.engine import Layout
-from gridcomm.tasks.grid.symbols import SymbolCodec
+from gridcomm.tasks.coding import SymbolCodec
 
 _CHECK_BITS = 18
 _MOST_REPEATS = 15
@@ -26,14 +26,14 @@ class _Code(NamedTuple):
 
 
 class Packets:
-    """Broadcasts a number below `values` every `period` steps. 0 means nothing.
+    """Broadcasts a number below `values` every `period` steps. 0 means that there is no packet.
 
     Under noise a packet carries a checksum, and a garbled one reads as 0. Its digits are repeated
-    as often as gets the most packets through.
+    as many times as gives the most intact packets per step.
 
     Attributes:
         arrival: About the probability that a packet gets through.
-        latency: About the steps that news takes to arrive.
+        latency: About the number of steps that news takes to arrive.
     """
 
     def __init__(self, layout: Layout, channel: Channel, seat: int, values: int) -> None:
@@ -87,22 +87,16 @@ class Packets:
 
 @inline
 def _sealed(packet: int, check_bits: int) -> int:
+    """The packet, followed by its checksum."""
     checksum = int(np.int64(streams.branch(np.uint64(packet), 0) >> np.uint64(32)))
     return (packet << check_bits) + (checksum & ((1 << check_bits) - 1))
 
 
 @inline
 def _slot_and_phase(step: int, period: int, in_flight: Array) -> tuple[int, int]:
-    """Where a step's packet is kept, and how many of its steps have gone by."""
-    number, phase = _divide(step, period)
-    return _divide(number, in_flight.shape[1])[1], phase
-
-
-@inline
-def _divide(number: int, by: int) -> tuple[int, int]:
-    """`divmod` of non-negative numbers, which is faster unsigned."""
-    quotient = int(np.int64(np.uint64(number) // np.uint64(by)))
-    return quotient, number - quotient * by
+    """The index of this step's packet in the ring buffer, and how many of its steps have passed."""
+    number, phase = divmod(step, period)
+    return number % in_flight.shape[1], phase
 
 
 @kernel
@@ -120,7 +114,7 @@ def _spell(
         for _ in range(digit):
             rest //= code.base
         for index in range(length):
-            rest, symbols[row, index] = _divide(rest, code.base)
+            rest, symbols[row, index] = divmod(rest, code.base)
             digit += 1
             if digit == code.digits:
                 digit, rest = 0, sealed

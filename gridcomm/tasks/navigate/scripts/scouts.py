@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from gridcomm.channel import Channel
-from gridcomm.common import streams
-from gridcomm.common.arrays import Array, select_rows
+from gridcomm.common.arrays import Array
 from gridcomm.common.jit import inline, kernel
 from gridcomm.tasks.grid.kernels import STAY, STEP_REWARD
 from gridcomm.tasks.grid.walking import match, walk_to
-from gridcomm.tasks.navigate.scripts.exploring import VisitMap, best_look, mark_seen, visit_map
+from gridcomm.tasks.navigate.scripts.exploring import SearchMap, best_move, mark_seen, search_map
 from gridcomm.tasks.navigate.scripts.packets import Packets
 from gridcomm.tasks.navigate.scripts.sweeper import Sweeper, follow
 from gridcomm.teams.protocol import Spec
@@ -19,16 +18,22 @@ from gridcomm.teams.protocol import Spec
 _LARGEST_MAPPED = 40
 _DISCOUNT = 0.85
 _TEAMMATES_CELL = 0.3
+"""The worth of an unseen cell to which a teammate is nearer. Any other is worth 1."""
 
 
 class Reporter(Sweeper):
-    """Sweep as the silent team does, and pass on the goals seen. A lost packet does no harm.
+    """Sweep as the silent script does, and pass on the goals seen. A lost packet does no harm.
 
-    A packet numbers cells from 1, leaving 0 for none. It holds a goal, and for a `Scout` the
-    sender's position too.
+    A cell's code is its number from 1, and 0 means no cell. A packet holds the code of a goal, and
+    for a `Scout` that of the sender's position too.
+
+    Attributes:
+        found: (batch, n) codes of the goals seen or heard of, in order of discovery.
+        untold: (batch, n) bool: the goals that this agent found, and has not reported yet.
     """
 
     cells_per_packet = 1
+    per_row = (*Sweeper.per_row, "found", "untold")
 
     def __init__(self, spec: Spec, seat: int, channel: Channel) -> None:
         super().__init__(spec, seat)
@@ -47,7 +52,6 @@ class Reporter(Sweeper):
     def select(self, rows: Array) -> None:
         super().select(rows)
         self.packets.select(rows)
-        select_rows(self, rows, "found", "untold")
 
     def act(self, obs: Array, first: Array) -> Any:
         self.gather(obs, first)
@@ -69,7 +73,7 @@ class Reporter(Sweeper):
         return positions
 
     def next_goal(self) -> tuple[Array, Array]:
-        """The goal to report, and whether it is news. With none, goals are repeated in turn."""
+        """The goal to report, and whether it is news. Without news, goals are repeated in turn."""
         goals, news = np.zeros_like(self.ticks), np.zeros(len(self.ticks), np.bool_)
         _next_goal(self.ticks, self.packets.period, self.found, self.untold, goals, news)
         return goals, news
@@ -83,9 +87,14 @@ class Scout(Reporter):
 
     On a small grid each agent maps what the team has seen, and walks to where it will see the
     most. On a large one each sweeps its own stretch of the agreed walk.
+
+    Attributes:
+        reported: (batch, n) codes of the latest position that each agent has reported.
+        complete: (batch,) bool: this agent knows its position and every goal.
     """
 
     cells_per_packet = 2
+    per_row = (*Reporter.per_row, "reported", "position", "complete", "goals", "matched")
 
     def __init__(self, spec: Spec, seat: int, channel: Channel) -> None:
         super().__init__(spec, seat, channel)
@@ -96,36 +105,33 @@ class Scout(Reporter):
 
     def allocate(self, batch: int) -> None:
         super().allocate(batch)
-        self.visits = visit_map(self.rules, batch, self.rules.size if self.mapped else 0)
+        self.search = search_map(self.rules, batch, self.rules.size if self.mapped else 0)
         self.reported = np.zeros_like(self.found)
         self.position = np.zeros(batch, np.int64)
         self.complete = np.zeros(batch, np.bool_)
         self.goals = np.zeros((*self.found.shape, 2), np.int64)
         self.matched = np.zeros(batch, np.int64)
-        self.history = np.zeros(batch, np.uint64)
-        self.plans = np.zeros((2 << batch.bit_length(), 2), np.uint64)
 
     def select(self, rows: Array) -> None:
         super().select(rows)
-        self.visits = self.visits.select(rows)
-        select_rows(self, rows, "reported", "position", "complete", "goals", "matched", "history")
+        self.search = self.search.select(rows)
 
     def act(self, obs: Array, first: Array) -> Any:
         positions = self.gather(obs, first)
         at, located, n = self.beliefs.at, self.beliefs.located, self.rules.n_agents
-        # Everyone matches on the positions as reported, its own too, so that all agree.
+        # Each agent uses its own position as reported too, so that all find the same matching.
         self.reported[first] = self.codes // 2
         moved = np.zeros_like(first)
         _keep_latest(positions, self.reported, moved)
         here = _codes(at[:, 0], at[:, 1], self.rules.size)
         complete, settled = located & (self.found[:, -1] > 0), self.complete & ~first
-        # Whoever knows every goal reports one position from then on, so the matching settles.
+        # Once an agent knows every goal it repeats one position, so that the matching is stable.
         self.position, self.complete = np.where(settled, self.position, here), complete
         if self.mapped:
-            self.visits.unseen[first], self.history[first] = True, 0
+            self.search.unseen[first] = True
             positions[:, self.seat] = here * located
-            team, memo = (self.seat, at, self.reported, positions), (self.history, self.plans)
-            _explore(located, complete, team, self.visits, memo, self.moves)
+            team = (self.seat, at, self.reported, positions)
+            _explore(located, complete, team, self.search, self.moves)
         else:
             self.progress[first] = self.seat // 2 * len(self.sweep.path) // n
             follow(self.sweep.path, at, located, self.progress, self.moves)
@@ -133,7 +139,7 @@ class Scout(Reporter):
             self.goals[rows] = goals = self.cell(np.sort(self.found[rows]))
             self.matched[rows] = match(self.cell(self.reported[rows]), goals)[:, self.seat]
         self.moves = np.where(complete, walk_to(at, self.goals, self.matched), self.moves)
-        self.look_closer(busy=complete)
+        self.reduce_uncertainty(busy=complete)
 
         goal, news = self.next_goal()
         due = located & (news | (self.ticks % self.pause == 0))
@@ -152,6 +158,7 @@ _code = inline(_codes)
 
 @kernel
 def _gather(size: int, seen: tuple, heard: Array, found: Array, untold: Array) -> None:
+    """Put each new goal, seen or heard of, in the first free slot of `found`."""
     located, at, offsets, counts = seen
     batch, n = found.shape
     for row in range(batch):
@@ -186,7 +193,7 @@ def _next_goal(
             slot = each if untold[row, each] else slot
         news[row] = slot >= 0
         if news[row]:
-            untold[row, slot] = ticks[row] % period > 0
+            untold[row, slot] = ticks[row] % period > 0  # it waits for the next packet
         else:
             slot = ticks[row] // period % max(known, 1)
         goals[row] = found[row, slot]
@@ -202,37 +209,24 @@ def _keep_latest(positions: Array, reported: Array, moved: Array) -> None:
 
 
 @kernel
-def _explore(
-    located: Array, complete: Array, team: tuple, visits: VisitMap, memo: tuple, moves: Array
-) -> None:
-    """A move follows from the positions so far, so rows that share those share one plan.
-
-    `history` is their 64-bit hash, and `plans` a table of the latest (history, move) pairs.
-    """
-    (seat, at, reported, positions), (history, plans) = team, memo
-    unseen, worth = visits.unseen, visits.worth
+def _explore(located: Array, complete: Array, team: tuple, search: SearchMap, moves: Array) -> None:
+    """Mark what the team has just seen, and move to where the most is left to see."""
+    (seat, at, reported, positions), size = team, len(search.worth)
     for row in range(len(moves)):
-        if complete[row]:  # all goals are known, so the search is over
+        if complete[row]:
             continue
-        key = history[row]
-        for other in range(positions.shape[1]):
-            code = positions[row, other]
+        for code in positions[row]:
             if code:
-                mark_seen(visits, row, (code - 1) // len(worth), (code - 1) % len(worth))
-            key = streams.branch(key, code << 16 | reported[row, other])
-        history[row] = key
+                mark_seen(search, row, (code - 1) // size, (code - 1) % size)
         if located[row]:
-            plan = plans[key & np.uint64(len(plans) - 1)]
-            if plan[0] != key:
-                _appraise(seat, at[row], reported[row], unseen[row], worth)
-                plan[0], plan[1] = key, best_look(visits, at[row, 0], at[row, 1], _DISCOUNT)
-            moves[row] = plan[1]
-            if moves[row] == STAY:  # a report was lost, so look everywhere again
-                unseen[row] = True
+            _fill_worth(seat, at[row], reported[row], search.unseen[row], search.worth)
+            moves[row] = best_move(search, at[row, 0], at[row, 1], _DISCOUNT)
+            if moves[row] == STAY:  # all is seen but a goal is missing, so a report was lost
+                search.unseen[row] = True
 
 
 @kernel
-def _appraise(seat: int, at: Array, reported: Array, unseen: Array, worth: Array) -> None:
+def _fill_worth(seat: int, at: Array, reported: Array, unseen: Array, worth: Array) -> None:
     """An unseen cell is worth less if a teammate is nearer to it."""
     for x in range(len(worth)):
         for y in range(len(worth)):

@@ -20,9 +20,17 @@ class Sweeper:
 
     The walk ranks the cells. Seats 0 and 1 take the first goal from their ends, seats 2 and 3 the
     second, and so on. So no two take the same goal, and none has to find them all.
+
+    Attributes:
+        ticks: (batch,) the episode's steps, talk rounds included. `steps` leaves those out.
+        progress: (batch,) the number of cells of the walk that the agent has visited.
+        chosen: (batch,) the goal that the agent is heading for, or -1.
+        rejected: (batch,) a goal that the agent has given up to its teammate, or -1.
     """
 
     reuses_rows = True
+    per_row: tuple[str, ...] = ("ticks", "moves", "progress", "chosen", "rejected")
+    """The arrays from which `act_on` drops finished episodes."""
 
     def __init__(self, spec: Spec, seat: int) -> None:
         self.rules, self.layout, self.seat = spec.config.rules_as(NavigateRules), spec.layout, seat
@@ -30,23 +38,21 @@ class Sweeper:
         size, sight = self.rules.size, self.rules.sight
         self.sweep = sweeps(size, sight, self.beliefs.blind)[seat % 2]
         self.corner = np.where(2 * self.sweep.path[0] >= size, 1, -1)
-        self.ranks_unlocated = one_lane(size, sight)
-        self.round_steps = math.ceil(
+        self.can_rank_unlocated = one_lane(size, sight)
+        self.restart_after = math.ceil(
             (3 * size + len(self.sweep.path)) / (1 - min(self.rules.slip, 0.9))
         )
-        self.ticks_a_step = spec.config.max_ticks // self.rules.max_steps
+        self.ticks_per_step = spec.config.max_ticks // self.rules.max_steps
         self.ticks = np.zeros(0, np.int64)
-        """The episode's steps with its talk rounds, which `steps` leaves out."""
 
     def allocate(self, batch: int) -> None:
         self.beliefs.allocate(batch)
-        self.ticks, self.moves, self.progress, self.chosen, self.shunned = np.zeros(
-            (5, batch), np.int64
-        )
+        self.ticks, self.moves, self.progress = np.zeros((3, batch), np.int64)
+        self.chosen, self.rejected = np.zeros((2, batch), np.int64)
 
     def select(self, rows: Array) -> None:
         self.beliefs.select(rows)
-        select_rows(self, rows, "ticks", "moves", "progress", "chosen", "shunned")
+        select_rows(self, rows, *self.per_row)
 
     def act_on(self, playing: Array, obs: Array, first: Array) -> Any:
         if len(obs) < len(self.ticks):
@@ -62,20 +68,20 @@ class Sweeper:
         if not len(self.ticks):
             self.allocate(len(obs))
         self.ticks = np.where(first, 0, self.ticks + 1)
-        self.steps = self.ticks // self.ticks_a_step
-        moved, afresh = self.ticks == self.steps * self.ticks_a_step, self.ticks == 0
+        self.steps = self.ticks // self.ticks_per_step
+        moved, restart = self.ticks == self.steps * self.ticks_per_step, self.ticks == 0
         if self.beliefs.fallible:
             # If the episode outlasts a whole sweep, a belief is wrong. Of two agents, one keeps its
             # goal and the other looks for another. A larger team starts again.
-            afresh |= moved & (self.steps % self.round_steps == 0)
+            restart |= moved & (self.steps % self.restart_after == 0)
             if self.rules.n_agents == 2 and self.seat == 0:
-                afresh &= first | (self.chosen < 0)
+                restart &= first | (self.chosen < 0)
             elif self.rules.n_agents == 2:
-                self.shunned = np.where(afresh & (self.chosen >= 0), self.chosen, self.shunned)
-        self.shunned[first] = -1
-        self.progress[afresh] = 0
-        self.chosen[afresh if self.beliefs.fallible else ...] = -1
-        self.beliefs.update(obs, afresh, np.where(moved, self.moves, STAY))
+                self.rejected = np.where(restart & (self.chosen >= 0), self.chosen, self.rejected)
+        self.rejected[first] = -1
+        self.progress[restart] = 0
+        self.chosen[restart if self.beliefs.fallible else ...] = -1
+        self.beliefs.update(obs, restart, np.where(moved, self.moves, STAY))
 
     def walk(self, goals: Array, known: Array) -> Array:
         """Sweep on, or head for this seat's goal among the `known` (batch, n) of `goals`."""
@@ -83,27 +89,28 @@ class Sweeper:
         if beliefs.absolute:  # a goal that a whole sweep has missed must be at (0, 0)
             missing = ~known & (self.progress >= len(self.sweep.path))[:, None]
             goals, known = goals * ~missing[..., None], known | missing
-        trust_part = (self.steps < self.round_steps) | (not beliefs.absolute)
-        trust_part &= (beliefs.counts < 2).all(axis=1)
+        # Trust a partial sweep unless a goal is ambiguous, or an earlier sweep may have missed one.
+        trust_sweep = (self.steps < self.restart_after) | (not beliefs.absolute)
+        trust_sweep &= (beliefs.counts < 2).all(axis=1)
         located = beliefs.located
         follow(self.sweep.path, beliefs.at, located, self.progress, self.moves)
-        seen = (beliefs.at, goals, known, located | self.ranks_unlocated, trust_part)
-        plan = (self.shunned, self.progress, self.chosen)
+        seen = (beliefs.at, goals, known, located | self.can_rank_unlocated, trust_sweep)
+        plan = (self.rejected, self.progress, self.chosen)
         _choose(self.sweep, self.seat // 2, seen, plan, self.moves)
-        self.look_closer(busy=self.chosen >= 0)
+        self.reduce_uncertainty(busy=self.chosen >= 0)
         return self.moves
 
-    def look_closer(self, busy: Array) -> None:
-        """Unless `busy`, move so as to place a doubtful goal, or else to find a corner's walls."""
+    def reduce_uncertainty(self, busy: Array) -> None:
+        """Unless `busy`, approach a goal whose place is ambiguous, or else walk into a corner."""
         if self.beliefs.blind:
             # Under slip the bounds cannot rule out a candidate place, so try each in turn.
             turns = self.steps // 3 * (self.rules.slip > 0)
-            doubts = (self.beliefs.bounds, self.beliefs.offsets, self.beliefs.counts)
-            _look_closer((~busy).nonzero()[0], doubts, self.corner, turns, self.moves)
+            beliefs = (self.beliefs.bounds, self.beliefs.offsets, self.beliefs.counts)
+            _reduce_uncertainty((~busy).nonzero()[0], beliefs, self.corner, turns, self.moves)
 
 
 class Matcher:
-    """Agents that see everything, teammates too, each work out the oracle's matching."""
+    """Agents that see all goals and teammates each compute the oracle's matching."""
 
     reuses_rows = True
 
@@ -132,8 +139,10 @@ def follow(path: Array, at: Array, located: Array, progress: Array, moves: Array
 
 
 @kernel
-def _look_closer(rows: Array, doubts: tuple, corner: Array, turns: Array, moves: Array) -> None:
-    bounds, offsets, counts = doubts
+def _reduce_uncertainty(
+    rows: Array, beliefs: tuple, corner: Array, turns: Array, moves: Array
+) -> None:
+    bounds, offsets, counts = beliefs
     for row in rows:
         x, y = bounds[row, 0], bounds[row, 1]
         moves[row] = toward(corner[0] * (x[1] - x[0]), corner[1] * (y[1] - y[0])) or moves[row]
@@ -145,17 +154,17 @@ def _look_closer(rows: Array, doubts: tuple, corner: Array, turns: Array, moves:
 
 @kernel
 def _choose(sweep: Sweep, place: int, seen: tuple, plan: tuple, moves: Array) -> None:
-    """Choose the goal with `place` goals before it, once that is certain, and head for it."""
-    (at, goals, known, can_rank, trust_part), (shunned, progress, chosen) = seen, plan
+    """Once it is certain which goal has `place` others ranked before it, head for that goal."""
+    (at, goals, known, can_rank, trust_sweep), (rejected, progress, chosen) = seen, plan
     batch, n = known.shape
     for row in range(batch):
         if chosen[row] >= 0 and not known[row, chosen[row]]:
             chosen[row] = -1
-        if shunned[row] >= 0:
-            chosen[row] = 1 - shunned[row] if known[row, 1 - shunned[row]] else -1
+        if rejected[row] >= 0:
+            chosen[row] = 1 - rejected[row] if known[row, 1 - rejected[row]] else -1
         elif chosen[row] < 0 and can_rank[row]:
             goal, count = _ranked(sweep.rank, goals[row], known[row], place)
-            swept = trust_part[row] and progress[row] > _read(sweep.settled, goals[row, goal])
+            swept = trust_sweep[row] and progress[row] > _read(sweep.settled, goals[row, goal])
             if count == n or swept:
                 chosen[row] = goal
         if chosen[row] >= 0:
@@ -169,9 +178,9 @@ def _ranked(rank: Array, goals: Array, known: Array, place: int) -> tuple[int, i
     for goal in range(len(known)):
         if known[goal]:
             count += 1
-            before, its = 0, _read(rank, goals[goal])
+            before, own_rank = 0, _read(rank, goals[goal])
             for other in range(len(known)):
-                before += known[other] and _read(rank, goals[other]) < its
+                before += known[other] and _read(rank, goals[other]) < own_rank
             if before == place:
                 found = goal
     return found, count

@@ -16,7 +16,7 @@ from gridcomm.tasks.grid.sight import widths
 _CELL_VISITS = 150_000_000
 _MOST_TRIALS = 120_000
 _LARGEST_ANNEALED = 40
-_HEAT = 0.08
+_TEMPERATURE = 0.08
 
 
 class Sweep(NamedTuple):
@@ -34,22 +34,24 @@ class Sweep(NamedTuple):
 
 
 def one_lane(size: int, sight: float) -> bool:
+    """Whether one straight walk across the grid can see all of it."""
     return 2 * len(widths(size, sight)) - 1 >= size
 
 
 @functools.lru_cache(maxsize=8)
 def sweeps(size: int, sight: float, blind: bool) -> tuple[Sweep, Sweep]:
-    """The walk from its two ends: lanes, bent by annealing on small grids. It is deterministic.
+    """The walk from its two ends: straight lanes, improved by simulated annealing on small grids.
 
-    A `blind` agent starts from a corner. Where one lane is enough, its cells rank by x and then y,
-    which it can apply to goals in sight without knowing where it is.
+    Cells are ranked by when the walk sees them. If the agents are `blind` to their position and one
+    lane is enough, cells are ranked by x and then y, which needs only offsets. It is deterministic.
     """
     view = widths(size, sight)
     turns = _lanes(size, len(view) - 1)
     if size <= _LARGEST_ANNEALED:
-        turns = np.repeat(turns, 2, axis=0)
+        turns = np.repeat(turns, 2, axis=0)  # spare turns, for the annealing to move
         turns = np.concatenate([turns[:1], turns, turns[-1:]])
     cells = np.arange(size)
+    # `lead` is the mean number of steps to each row or column. A blind agent goes via a corner.
     if blind:
         lead = size - 1.0 + np.minimum(cells, size - 1 - cells)
     else:
@@ -104,10 +106,10 @@ def _trace(turns: Array, path: Array) -> int:
 
 @kernel
 def _cost(turns: Array, work: tuple) -> tuple[float, int]:
-    """Return the time that two agents take from the two ends, and the cells never seen.
+    """Return the time that two agents take from the two ends, and the number of unseen cells.
 
-    The time is a root mean square, which like the later arrival of the two is hurt by long tails.
-    Leaves in `seen`, for each cell, the first and last index that sees it, and its sort key.
+    The time is a root mean square, since the slower agent decides an episode's length. For each
+    cell, `seen` gets the first and the last step of the walk that sees it, and its sort key.
     """
     view, lead, by_column, path, seen, tally = work
     size, length = len(lead), _trace(turns, path)
@@ -121,39 +123,40 @@ def _cost(turns: Array, work: tuple) -> tuple[float, int]:
                 first[x, y], last[x, y] = min(first[x, y], index), index
 
     keys, missed = size if by_column else 2 * length, 0
+    # For each key: the cells up to it, and the step from which all those on each side are seen.
     below, forward, backward = tally[0], tally[1], tally[2]
     below[:keys], forward[:keys], backward[:keys] = 0, 0, length - 1
     for x in range(size):
         for y in range(size):
             missed += last[x, y] < 0
             last[x, y] = max(last[x, y], 0)
-            key[x, y] = its = x if by_column else first[x, y] + last[x, y]
-            below[its] += 1
-            forward[its] = max(forward[its], first[x, y])
-            backward[its] = min(backward[its], last[x, y])
-    for its in range(1, keys):
-        below[its] += below[its - 1]
-        forward[its] = max(forward[its], forward[its - 1])
-        backward[keys - 1 - its] = min(backward[keys - 1 - its], backward[keys - its])
+            key[x, y] = k = x if by_column else first[x, y] + last[x, y]
+            below[k] += 1
+            forward[k] = max(forward[k], first[x, y])
+            backward[k] = min(backward[k], last[x, y])
+    for k in range(1, keys):
+        below[k] += below[k - 1]
+        forward[k] = max(forward[k], forward[k - 1])
+        backward[keys - 1 - k] = min(backward[keys - 1 - k], backward[keys - k])
 
     total = 0.0
     front_lead = lead[path[0, 0]] + lead[path[0, 1]]
     back_lead = lead[path[length - 1, 0]] + lead[path[length - 1, 1]] + length - 1
     for x in range(size):
         for y in range(size):
-            its = key[x, y]
-            ahead, behind = forward[its], backward[its]
+            k = key[x, y]
+            ahead, behind = forward[k], backward[k]
             from_front = front_lead + ahead + abs(path[ahead, 0] - x) + abs(path[ahead, 1] - y)
             from_back = back_lead - behind + abs(path[behind, 0] - x) + abs(path[behind, 1] - y)
             # A goal here is the back agent's if the other goal ranks lower.
-            lower = (below[its] + (below[its - 1] if its else 0)) / (2 * size**2)
+            lower = (below[k] + (below[k - 1] if k else 0)) / (2 * size**2)
             total += (1 - lower) * from_front**2 + lower * from_back**2
     return math.sqrt(total) / size + 0.01 * length, missed  # long walks lose ties
 
 
 @kernel
 def _anneal(turns: Array, best: Array, trials: int, work: tuple) -> None:
-    """Shift runs of turns at random, accepting small losses at first; keep the best full walk."""
+    """Shift a few consecutive turns at a time. Keep the `best` walk that sees every cell."""
     size, key = len(work[1]), np.uint64(1)
     least, _ = _cost(turns, work)
     now, scale = least, least
@@ -169,7 +172,8 @@ def _anneal(turns: Array, best: Array, trials: int, work: tuple) -> None:
         time, missed = _cost(turns, work) if inside else (math.inf, 0)
         progress = trial / trials
         cost = time + missed * scale * (1 + 4 * progress) / size**2
-        if cost - now < _HEAT * scale * (1 - progress) * streams.uniform(key, 5 * trial + 4):
+        temperature = _TEMPERATURE * scale * (1 - progress)
+        if cost - now < temperature * streams.uniform(key, 5 * trial + 4):
             now = cost
             if time < least and not missed:
                 least = time

@@ -11,9 +11,8 @@ from gridcomm.engine.batch import layout_of
 from gridcomm.engine.training import Memory, Shaping
 from gridcomm.tasks.grid.training import GridAids, Odometer, after_moves
 from gridcomm.tasks.navigate.rules import NavigateRules
-from gridcomm.tasks.navigate.training.goal_memory import GoalMemory, LocatingReward, goal_columns
-from gridcomm.tasks.navigate.training.search_reward import SearchReward
-from gridcomm.tasks.navigate.training.team_search_reward import TeamSearchReward
+from gridcomm.tasks.navigate.training.goal_memory import GoalMemory, goal_columns
+from gridcomm.tasks.navigate.training.shaping import LocatingReward, SearchReward, TeamSearchReward
 from gridcomm.tasks.navigate.training.visit_map import DIRECTIONS, VisitMap
 from gridcomm.worlds.base import Column
 
@@ -52,7 +51,7 @@ class NavigateAids(GridAids):
 
     def memory_columns(self) -> list[Column]:
         goals = goal_columns(self.config) if self.memories.reckoning else []
-        shares = [Column("trail", "share", 0, 1)] * DIRECTIONS * self.memories.trail
+        shares = [Column("trail", "share", 0, 1)] * DIRECTIONS if self.memories.trail else []
         return super().memory_columns() + goals + shares
 
     def memory(self, batch: int, seats: int) -> Memory | None:
@@ -72,7 +71,7 @@ class NavigateAids(GridAids):
 
 
 class SearchMemory:
-    """The memories that are on, joined. The visit map takes its position from the others."""
+    """The memories that the recipe enables. The visit map takes its position from the others."""
 
     def __init__(self, aids: NavigateAids, batch: int, seats: int) -> None:
         on, config = aids.memories, aids.config
@@ -100,7 +99,7 @@ class SearchMemory:
         if self.visits and self.goals and not self.odometer:
             beliefs = self.goals.beliefs
             self.visits.step(beliefs.at.reshape(*moves.shape, 2), self.goals.bounds[..., 0])
-            if beliefs.blind:  # it starts once it is sure
+            if beliefs.blind:  # the map is useless until the agent knows its position
                 self.visits.forget(~beliefs.located.reshape(moves.shape))
         elif self.visits:
             here = self.odometer.position if self.odometer else frames[..., self.position]

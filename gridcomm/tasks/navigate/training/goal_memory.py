@@ -18,7 +18,9 @@ def goal_columns(config: Config) -> list[Column]:
     """The columns of `GoalMemory.readings`."""
     rules = config.rules_as(NavigateRules)
     blind = all(column.group != "position" for column in rules.frame_columns())
-    bounds = _PER_GOAL * rules.n_agents + [(0, rules.size - 1)] * 4 * blind
+    bounds = _PER_GOAL * rules.n_agents
+    if blind:
+        bounds += [(0, rules.size - 1)] * 4
     return [Column("reckoning", "reading", *pair) for pair in bounds]
 
 
@@ -27,7 +29,7 @@ class GoalMemory:
 
     Attributes:
         bounds: (batch, agents, 2, 2): the least and the most that x and y can be after the move.
-        learned: (batch, agents): the columns and rows that the last step took off the bounds.
+        learned: (batch, agents): the number of rows and columns that the last step ruled out.
         readings: (batch, agents, ...). For each goal: whether it is known, the signs of dx and dy,
             and both as shares of the grid. Then, if the frame has no position, the bounds.
             A move that a wall may have stopped counts as made, until the next frame is in.
@@ -73,16 +75,6 @@ class GoalMemory:
         return spans[..., 0] + spans[..., 1]
 
 
-class LocatingReward:
-    """Pays for each row or column that an agent rules out as its own."""
-
-    def __init__(self, memory: GoalMemory, weight: float) -> None:
-        self.memory, self.weight = memory, weight
-
-    def rewards(self, first: Array) -> Array:
-        return self.weight * self.memory.learned * ~first[:, None]
-
-
 @kernel
 def _follow(
     moves: Array,
@@ -94,6 +86,7 @@ def _follow(
     readings: Array,
     learned: Array,
 ) -> None:
+    """Apply the chosen moves to the beliefs, and fill `bounds`, `readings` and `learned`."""
     goals = counts.shape[1]
     for seat in range(len(moves)):
         step, own = offset_of(moves[seat]), readings[seat]

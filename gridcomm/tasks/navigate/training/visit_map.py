@@ -6,6 +6,7 @@ import numpy as np
 
 from gridcomm.common.arrays import Array, select_rows
 from gridcomm.common.jit import inline, summing_kernel
+from gridcomm.tasks.grid.sight import in_sight
 
 MAX_TRAIL_SIZE = 64
 DIRECTIONS = 4
@@ -14,8 +15,8 @@ DIRECTIONS = 4
 class VisitMap:
     """A map of how stale each cell is: the steps since it was in sight, up to the count of cells.
 
-    A network reads it as four shares that sum to 1: how much of the stale ground, nearest first,
-    lies up, down, left and right.
+    A network reads it as four shares that sum to 1: how much of the stale area lies up, down, left
+    and right, with nearer cells weighing more.
     """
 
     def __init__(self, batch: int, agents: int, size: int, sight: float) -> None:
@@ -47,13 +48,13 @@ class VisitMap:
 def _tables(size: int, sight: float) -> tuple[Array, Array]:
     """Whether each cell is out of sight, and its pull in each direction.
 
-    The first axis is the agent's y, and the last is the cells by dx and then y. So for any
-    position, those of the grid are one unbroken run.
+    The first axis is the agent's y, and the last lists cells by dx and then y. For any position,
+    the grid is then one contiguous slice, which makes the kernel's loops vectorise.
     """
     at_y, dx, y = np.mgrid[:size, 1 - size : size, :size]
     dy = y - at_y
     squared = dx**2 + dy**2
-    unseen = squared > sight**2
+    unseen = ~in_sight(dx, dy, sight)
     pull = np.stack([-dy, dy, -dx, dx], axis=1).clip(0) * (unseen / squared.clip(1) ** 2.5)[:, None]
     return (
         unseen.astype(np.uint16).reshape(size, -1),
@@ -66,13 +67,13 @@ def _step(
     here: Array, there: Array, unseen: Array, pull: Array, stale: Array, shares: Array
 ) -> None:
     (seats, cells), size = stale.shape, len(unseen)
-    short = np.uint16  # so that 32 cells fit a vector
+    short = np.uint16  # narrow integers vectorise best
     for seat in range(seats):
-        y, start = _run(here[seat], size)
+        y, start = _slice_start(here[seat], size)
         seen_from, own = unseen[y, start:], stale[seat]
         for cell in range(cells):
             own[cell] = min(short(own[cell] + 1), short(cells)) * seen_from[cell]
-        y, start = _run(there[seat], size)
+        y, start = _slice_start(there[seat], size)
         pulls = pull[y, 0, start:], pull[y, 1, start:], pull[y, 2, start:], pull[y, 3, start:]
         up = down = left = right = np.float32(1e-20)
         for cell in range(cells):
@@ -88,7 +89,7 @@ def _step(
 
 
 @inline
-def _run(place: Array, size: int) -> tuple[int, int]:
-    """Where a position's run starts in the tables. A reckoned one may lie off the grid."""
+def _slice_start(place: Array, size: int) -> tuple[int, int]:
+    """Where a position's slice starts in the tables. An estimate may lie off the grid."""
     x, y = min(max(place[0], 0), size - 1), min(max(place[1], 0), size - 1)
     return y, (size - 1 - x) * size

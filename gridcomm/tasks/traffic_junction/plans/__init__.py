@@ -1,4 +1,4 @@
-"""What the searches in scripts/ found: one array for each blind team and set of rules."""
+"""Stored plans of the blind teams, one for each set of options. Searches in scripts/ made them."""
 
 import functools
 from pathlib import Path
