@@ -18,7 +18,7 @@ from gridcomm.common import files
 OUT = Path(__file__).resolve().parents[1] / "baselines" / "board" / "coverage.json"
 
 # As on forced-10, where the silent script wins one episode in eight.
-MARGIN = load_suite(1).margin("forced-10")
+MARGIN = load_suite(1).noise_floor("forced-10")
 SILENT_WINS = 0.128
 
 

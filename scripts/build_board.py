@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from gridcomm.baselines.runs.checkpoint import load_checkpoint, save_checkpoint
-from gridcomm.baselines.runs.sweeps.runner import run_jobs
+from gridcomm.baselines.runs.sweeps.runner import train_all
 from gridcomm.benchmark.compare import RECIPE
 from gridcomm.benchmark.entries import from_runs, planning, training
 from gridcomm.benchmark.entries.curves import curve_file
@@ -43,14 +43,14 @@ def train(kinds, task, seed, settings, work, jobs, scheduler):
         for kind in kinds
     }
     twins = {kind: SAME_AS[kind, task] for kind in kinds if SAME_AS.get((kind, task)) in kinds}
-    runs = {kind: job for kind, job in planned.items() if kind not in twins}
+    runs = {kind: run for kind, run in planned.items() if kind not in twins}
     within = [
-        job._replace(cell=f"{kind} on {task}", folder=kind / job.folder)
-        for kind, job in runs.items()
+        run._replace(row=f"{kind} on {task}", folder=kind / run.folder)
+        for kind, run in runs.items()
     ]
-    run_jobs(within, work, jobs, scheduler, click.echo)
-    for kind, job in runs.items():
-        training.add_runs(SUITE, [job], work / kind)
+    train_all(within, work, jobs, scheduler, click.echo)
+    for kind, run in runs.items():
+        training.add_runs(SUITE, [run], work / kind)
     for kind, twin in twins.items():
         curve = curve_file(work / twin, task, seed).read_bytes()
         files.write_all({curve_file(work / kind, task, seed): curve})
@@ -62,7 +62,7 @@ def train(kinds, task, seed, settings, work, jobs, scheduler):
 def publish(folder, results):
     """Score what the entry has gained. A stored result is never replaced by a smaller one."""
     scored = folder.with_suffix(".json")
-    result = runner.run(folder, scored, grown=True, step_seconds=120, tell=click.echo)
+    result = runner.run(folder, scored, incremental=True, step_seconds=120, log=click.echo)
     if failed := [play.task for play in result.plays if play.error]:
         raise click.ClickException(f"{folder.name} failed on {', '.join(failed)}")
     out = results / f"{folder.name}.json.xz"
@@ -109,9 +109,6 @@ def main(names, tracks, tasks, seeds, settings, jobs, scheduler, work, results):
         raise click.UsageError(
             "the shipped baselines have no --set: give a trial its own --results"
         )
-    if TALKER in names or not names:
-        write_talker(work / TALKER)
-        publish(work / TALKER, results)
     kinds = [kind for kind in SUITE.baselines if kind in names or not names]
     chosen = planning.chosen_tasks(SUITE, tracks, tasks) or list(SUITE.tasks)
     for seed, task in itertools.product(seeds, chosen if kinds else []):
@@ -121,6 +118,10 @@ def main(names, tracks, tasks, seeds, settings, jobs, scheduler, work, results):
         train(kinds, task, seed, settings, work, jobs, scheduler)
         for kind in kinds:
             publish_agent(work / kind, results)
+    # This comes last, because the first entry decides whether all seats share one import of torch.
+    if TALKER in names or not names:
+        write_talker(work / TALKER)
+        publish(work / TALKER, results)
 
 
 if __name__ == "__main__":

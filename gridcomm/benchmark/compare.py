@@ -18,17 +18,17 @@ RECIPE = "default"
 """What the baselines were trained with."""
 
 
-class Contender(NamedTuple):
+class ComparedAgent(NamedTuple):
     kind: str
     name: str
     entry: Path
     result: Path
 
 
-def contenders(kinds: Sequence[str], suite: Suite, out: Path) -> list[Contender]:
+def compared_agents(kinds: Sequence[str], suite: Suite, out: Path) -> list[ComparedAgent]:
     """A user's agent is named after its class, and after its module too if two share a name."""
     classes = [find_policy(kind).__name__ for kind in kinds]
-    found: dict[str, Contender] = {}
+    found: dict[str, ComparedAgent] = {}
     for kind, name in zip(kinds, classes, strict=True):
         slug = kind
         if importing.is_reference(kind):
@@ -39,7 +39,7 @@ def contenders(kinds: Sequence[str], suite: Suite, out: Path) -> list[Contender]
         if slug in found:
             raise ValueError(f"{found[slug].kind} and {kind} would share one entry: rename one")
         entry, result = out / "entries" / slug, out / "results" / f"{slug}.json"
-        found[slug] = Contender(kind, suite.baselines.get(kind, name), entry, result)
+        found[slug] = ComparedAgent(kind, suite.baselines.get(kind, name), entry, result)
     return list(found.values())
 
 
@@ -55,15 +55,15 @@ def compare(
     jobs: int | None,
     scheduler: str | None,
     progress: runner.Progress,
-    tell: training.Tell,
-) -> tuple[Table, list[Contender]]:
-    """Do whatever `out` lacks, and write the comparison. All are checked before any trains."""
+    log: training.Log,
+) -> tuple[Table, list[ComparedAgent]]:
+    """Train and score what `out` lacks, and write the comparison. Checks precede all training."""
     if {"kind", "agent.kind"} & settings.keys():
         raise ValueError("name each kind as an argument, and not with --set")
     suite = load_suite(NEWEST)
     chosen = planning.chosen_tasks(suite, tracks, tasks) or list(suite.tasks)
     manifest.check(out, comparison.FILES)
-    agents, plans = contenders(kinds, suite, out), []
+    agents, plans = compared_agents(kinds, suite, out), []
     for agent in agents:
         # An entry keeps every seed that it has, so that none can be dropped for its score.
         stored = training.seeds_of(training.stored_weights(suite, agent.entry))
@@ -74,12 +74,12 @@ def compare(
         runner.check_out(agent.result)
     standings, failed = [], []
     for agent, planned in zip(agents, plans, strict=True):
-        tell(f"training {agent.name}")
+        log(f"training {agent.name}")
         training.train_entry(
-            suite, planned, agent.entry, name=agent.name, jobs=jobs, scheduler=scheduler, tell=tell
+            suite, planned, agent.entry, name=agent.name, jobs=jobs, scheduler=scheduler, log=log
         )
-        tell(f"scoring {agent.name}")
-        result = runner.run(agent.entry, agent.result, grown=True, progress=progress, tell=tell)
+        log(f"scoring {agent.name}")
+        result = runner.run(agent.entry, agent.result, incremental=True, progress=progress, log=log)
         standings.append(Standing.of(result))
         failed += [f"{agent.name} on {play.task}" for play in result.plays if play.error]
     names = [each.submission.name for each in standings]

@@ -16,12 +16,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from gridcomm.common.files import MEBIBYTE
+from gridcomm.common import files
 
 MAX_FILES = 10_000
-MAX_BYTES = 1024 * MEBIBYTE
+MAX_BYTES = 1024 * files.MEBIBYTE
 RESULT_KIND = "gridcomm-result"
 BOARD_PAGE, BOARD_TABLE = "index.html", "scores.csv"
 BOARD_MARK = '<meta name="generator" content="gridcomm bench board">'
@@ -68,30 +67,25 @@ def changes(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     return ", ".join(found[:5]) + (f" and {len(found) - 5} more" if len(found) > 5 else "")
 
 
-def is_compressed(path: Path) -> bool:
-    return path.name.endswith(".json.xz")
-
-
 def is_result(path: Path) -> bool:
-    return bool(re.match(_RESULT, opening(path)))
+    return bool(re.match(_RESULT, first_lines(path)))
 
 
 def is_table(path: Path) -> bool:
-    return opening(path).startswith(_TABLE)
+    return first_lines(path).startswith(_TABLE)
 
 
 def is_part_of_a_board(path: Path) -> bool:
     if path.name == BOARD_TABLE:
         return is_table(path) and is_part_of_a_board(path.with_name(BOARD_PAGE))
-    return path.name == BOARD_PAGE and BOARD_MARK in opening(path)
+    return path.name == BOARD_PAGE and BOARD_MARK in first_lines(path)
 
 
-def opening(path: Path) -> str:
+def first_lines(path: Path) -> str:
     """The start of a file's text, which is enough to tell what wrote it."""
     if path.is_file():
-        opener: Any = lzma.open if is_compressed(path) else open
-        with suppress(lzma.LZMAError, EOFError), opener(path, "rb") as file:
-            return file.read(2048).decode("utf-8-sig", errors="replace")
+        with suppress(lzma.LZMAError, EOFError):
+            return files.read_start(path, 2048).decode("utf-8-sig", errors="replace")
     return ""
 
 
@@ -103,7 +97,7 @@ def _covered(folder: Path) -> dict[str, Path]:
         if len(covered) > MAX_FILES or size > MAX_BYTES:
             raise ValueError(
                 f"{folder} is past the limit of {MAX_FILES:,} files and "
-                f"{MAX_BYTES // MEBIBYTE:,} MiB for a submission"
+                f"{MAX_BYTES // files.MEBIBYTE:,} MiB for a submission"
             )
     return covered
 

@@ -16,9 +16,9 @@ from gridcomm.common.trust import Trust
 if TYPE_CHECKING:
     from gridcomm.benchmark.scoring.standings import Standing
 
-_PATH = click.Path(path_type=Path)
 _timeout_option = click.option(
     "--timeout",
+    "step_seconds",
     type=float,
     default=10,
     show_default=True,
@@ -26,6 +26,7 @@ _timeout_option = click.option(
     help="The time that a seat may take for one step. Starting may take 60 s, or this if longer.",
 )
 _progress = functools.partial(shared.track, description="playing")
+_log = shared.stderr.print
 
 track_option = click.option(
     "--track", "tracks", multiple=True, metavar="NAME", help="A track of the suite. Repeatable."
@@ -56,12 +57,12 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("name", type=_PATH)
+@click.argument("name", type=Path)
 @click.option(
     "--from",
     "runs",
     multiple=True,
-    type=_PATH,
+    type=Path,
     metavar="RUN",
     help="Enter this run directory or checkpoint, with its own modules. Repeat it for more seeds.",
 )
@@ -76,7 +77,7 @@ def new(name: Path, runs: tuple[Path, ...], suite: int | None, trust: Trust) -> 
         with needs("baselines"):
             from gridcomm.benchmark.entries.from_runs import entry_from_runs
 
-        entry = entry_from_runs(name, runs, trust, version=suite, tell=shared.stderr.print)
+        entry = entry_from_runs(name, runs, trust, version=suite, log=_log)
         tasks = ", ".join([*entry.entered(), *(f"{task} (own task)" for task in entry.own_tasks)])
         _wrote(name, f"{tasks} of suite {entry.suite}" if entry.tracks else tasks)
     else:
@@ -87,7 +88,7 @@ def new(name: Path, runs: tuple[Path, ...], suite: int | None, trust: Trust) -> 
 
 @command.command()
 @click.argument("recipe")
-@click.option("--out", type=_PATH, required=True, metavar="DIR", help="The entry's folder.")
+@shared.out_option("The entry's folder.")
 @track_option
 @task_option
 @seed_option(3)
@@ -120,22 +121,21 @@ def train(
         has_begun = (out / planning.RUNS_FOLDER).is_dir() and (out / SUBMISSION_FILE).exists()
         suite = read_submission(out).suite if has_begun else NEWEST
     entered = load_suite(suite)
-    chosen = (
-        planning.chosen_tasks(entered, tracks, tasks) or next(iter(entered.tracks.values())).tasks
-    )
+    first_track = next(iter(entered.tracks.values()))
+    chosen = planning.chosen_tasks(entered, tracks, tasks) or first_track.tasks
     planned = planning.plan(entered, recipe, chosen, seeds, settings)
-    entry = training.train_entry(entered, planned, out, tell=shared.stderr.print, **options)
-    shared.stderr.print(f"The runs and their logs are in {out / planning.RUNS_FOLDER}")
+    entry = training.train_entry(entered, planned, out, log=_log, **options)
+    _log(f"The runs and their logs are in {out / planning.RUNS_FOLDER}")
     _wrote(out, f"{', '.join(entry.entered())} in the {entry.training.division} division")
     _how_to_score(out)
 
 
 @command.command()
-@click.argument("folder", type=_PATH)
-@click.option("--out", type=_PATH, required=True, metavar="FILE.json", help="The result file.")
+@click.argument("folder", type=Path)
+@click.option("--out", type=Path, required=True, metavar="FILE.json", help="The result file.")
 @click.option("--overwrite", is_flag=True, help="Start again, replacing an earlier result.")
 @_timeout_option
-def run(folder: Path, out: Path, overwrite: bool, timeout: float) -> None:
+def run(folder: Path, out: Path, **options: Any) -> None:
     """Score the entry in FOLDER. Repeat the command to resume it.
 
     This runs the entry's code with your rights. There is no sandbox.
@@ -143,14 +143,7 @@ def run(folder: Path, out: Path, overwrite: bool, timeout: float) -> None:
     from gridcomm.benchmark.scoring import runner
     from gridcomm.benchmark.scoring.standings import Standing
 
-    result = runner.run(
-        folder,
-        out,
-        overwrite=overwrite,
-        step_seconds=timeout,
-        progress=_progress,
-        tell=shared.stderr.print,
-    )
+    result = runner.run(folder, out, progress=_progress, log=_log, **options)
     _print_scores(Standing.of(result))
     if failed := sorted({play.task for play in result.plays if play.error}):
         raise ValueError(
@@ -161,27 +154,24 @@ def run(folder: Path, out: Path, overwrite: bool, timeout: float) -> None:
 
 
 @command.command()
-@click.argument("folder", type=_PATH)
-@click.argument("result", type=_PATH)
+@click.argument("folder", type=Path)
+@click.argument("result", type=Path)
 @_timeout_option
-def verify(folder: Path, result: Path, timeout: float) -> None:
+def verify(folder: Path, result: Path, **options: Any) -> None:
     """Check RESULT by playing the entry in FOLDER on fresh episodes.
 
     This runs the entry's code with your rights. There is no sandbox.
     """
     from gridcomm.benchmark.scoring import verification
 
-    reasons = verification.verify(
-        folder, result, step_seconds=timeout, progress=_progress, tell=shared.stderr.print
-    )
-    if reasons:
+    if reasons := verification.verify(folder, result, progress=_progress, log=_log, **options):
         raise ValueError("\n  ".join([f"{result} is not verified:", *reasons]))
     click.echo(f"{result} is verified: the same code, no leak, and scores within sampling error.")
 
 
 @command.command()
-@click.argument("results", nargs=-1, type=_PATH)
-@click.option("--out", type=_PATH, default="board", show_default=True, metavar="DIR")
+@click.argument("results", nargs=-1, type=Path)
+@click.option("--out", type=Path, default="board", show_default=True, metavar="DIR")
 @click.option("--alone", is_flag=True, help="Leave out the reference results.")
 @_suite_option("The suite to show when no result is named. Default: the newest.")
 def board(results: tuple[Path, ...], out: Path, alone: bool, suite: int | None) -> None:
@@ -203,8 +193,8 @@ def board(results: tuple[Path, ...], out: Path, alone: bool, suite: int | None) 
 
 
 @command.command()
-@click.argument("results", nargs=-1, required=True, type=_PATH)
-@click.option("--out", type=_PATH, required=True, metavar="FILE", help="A .csv or .json file.")
+@click.argument("results", nargs=-1, required=True, type=Path)
+@click.option("--out", type=Path, required=True, metavar="FILE", help="A .csv or .json file.")
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it is an earlier export.")
 def export(results: tuple[Path, ...], out: Path, overwrite: bool) -> None:
     """Write RESULTS as a CSV table, or as JSON in marl-eval's layout."""

@@ -13,7 +13,7 @@ from gridcomm.common.extras import needs
 
 @click.command("compare")
 @click.argument("kinds", metavar="KIND...", nargs=-1, required=True)
-@click.option("--out", type=Path, required=True, metavar="DIR", help="The folder to write in.")
+@shared.out_option("The folder to write in.")
 @bench.track_option
 @bench.task_option
 @bench.seed_option(5)
@@ -34,7 +34,7 @@ def command(kinds: tuple[str, ...], out: Path, **options: Any) -> None:
 
     progress = functools.partial(shared.track, description="playing")
     with shared.prints_to_stderr():
-        table, agents = compare(kinds, out, progress=progress, tell=shared.stderr.print, **options)
+        table, agents = compare(kinds, out, progress=progress, log=shared.stderr.print, **options)
     click.echo(table.markdown())
     click.echo(f"Wrote {', '.join(FILES)} in {out}. To check a score on fresh episodes:")
     for agent in agents:

@@ -1,12 +1,10 @@
 """How a command's failure is shown: bad input, a crash, and `--debug`."""
 
-import dis
 import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -42,29 +40,22 @@ def reported(ctx: click.Context) -> Iterator[None]:
         debugging = ctx.meta.get(_DEBUG)
         if debugging:
             traceback.print_exc()
-        if _is_a_refusal(error):
+        if _is_bad_input(error):
             raise click.ClickException(str(error)) from error
         cause = "".join(traceback.format_exception_only(error)).strip()
         advice = "" if debugging else "\nRun again with --debug to see the traceback."
         raise click.ClickException(f"unexpected {cause}{advice}") from error
 
 
-def _is_a_refusal(error: Exception) -> bool:
-    """Whether a check raised it on purpose. numpy's mismatch of shapes is a ValueError too."""
+def _is_bad_input(error: Exception) -> bool:
+    """Whether gridcomm or the user's code raised it on purpose.
+
+    The type is not enough, since numpy raises a ValueError for a bug such as mismatched shapes.
+    """
     if not isinstance(error, ValueError):
         return isinstance(error, OSError | MissingExtraError)
-    if _is_ours(type(error).__module__):
-        return True
-    place: Any = error.__traceback__
-    while place.tb_next:
-        place = place.tb_next
-    frame = place.tb_frame
-    if dis.opname[frame.f_code.co_code[place.tb_lasti]] != "RAISE_VARARGS":
-        return False
-    file = Path(frame.f_code.co_filename)
-    in_a_library = is_installed(file) or file.is_relative_to(sysconfig.get_path("stdlib"))
-    return _is_ours(frame.f_globals.get("__name__", "")) or not in_a_library
-
-
-def _is_ours(module: str) -> bool:
-    return module.partition(".")[0] == "gridcomm"
+    origin = traceback.extract_tb(error.__traceback__)[-1]
+    file = Path(origin.filename)
+    in_library = is_installed(file) or file.is_relative_to(sysconfig.get_path("stdlib"))
+    in_gridcomm = file.is_relative_to(Path(__file__).parents[1])
+    return "raise " in str(origin.line) and (in_gridcomm or not in_library)

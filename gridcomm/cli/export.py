@@ -9,7 +9,7 @@ from gridcomm.cli import shared
 
 @click.command("export")
 @click.argument("sweep", type=Path)
-@click.option("--out", required=True, type=Path, metavar="DIR", help="The folder to write in.")
+@shared.out_option("The folder to write in.")
 @shared.format_option
 @click.option(
     "--label",

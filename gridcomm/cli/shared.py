@@ -21,7 +21,7 @@ from gridcomm.teams import Team, find_team, task_for
 Item = TypeVar("Item")
 
 plain_console = functools.partial(Console, markup=False, emoji=False, highlight=False)
-"""It prints text as it is. rich would make an emoji of the line number in "team.py:100:"."""
+"""Prints text as it is. By default rich would turn ":100:" in "team.py:100:" into an emoji."""
 stderr = plain_console(stderr=True, soft_wrap=True)
 
 
@@ -87,11 +87,10 @@ transcript_option = click.option(
     metavar="FILE",
     help="Write a language model's prompts, replies and outcomes, as .html or .jsonl.",
 )
-trust_changed_option = click.option(
-    "--trust-changed",
-    is_flag=True,
-    help="Accept a run's own modules even if their source has changed since training.",
-)
+
+
+def out_option(help: str) -> Callable[[Any], Any]:
+    return click.option("--out", type=Path, required=True, metavar="DIR", help=help)
 
 
 def trust_option(command: Callable[..., None]) -> Callable[..., None]:
@@ -100,7 +99,11 @@ def trust_option(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--trust", is_flag=True, help="Import a saved run's own modules, which runs their code."
     )
-    @trust_changed_option
+    @click.option(
+        "--trust-changed",
+        is_flag=True,
+        help="Accept a run's own modules even if their source has changed since training.",
+    )
     @functools.wraps(command)
     def with_trust(trust: bool, trust_changed: bool, **options: Any) -> None:
         command(trust="changed" if trust_changed else trust, **options)
@@ -131,7 +134,7 @@ def team_and_task(
 
 
 def prints_to_stderr() -> contextlib.AbstractContextManager[Any]:
-    """A team's own prints must not spoil the result on stdout."""
+    """Keep what a team prints out of stdout, which holds the result."""
     return contextlib.redirect_stdout(sys.stderr)
 
 

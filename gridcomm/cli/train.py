@@ -39,6 +39,7 @@ def command(
     """
     from gridcomm.baselines.runs.diagnosis import diagnose
     from gridcomm.baselines.runs.logs import read_metrics
+    from gridcomm.baselines.runs.partners import partner_of
     from gridcomm.baselines.runs.run import check_recipe, train
     from gridcomm.evaluation.evaluator import MAX_EPISODES, evaluate
     from gridcomm.teams import find_team
@@ -64,7 +65,7 @@ def command(
 
         def show(row: dict[str, float]) -> None:
             logged.append(row["steps"])
-            # A log file or a notebook draws no bar, so it gets a line for each tenth.
+            # A log file or a notebook shows no bar, so it gets a line for each 10% instead.
             tenth_passed = int(10 * row["progress"]) > int(10 * progress.tasks[bar].completed)
             if tenth_passed and progress.disable:
                 shared.stderr.print(f"training {row['progress']:4.0%}  {_status(row)}")
@@ -79,7 +80,7 @@ def command(
     evaluating = functools.partial(shared.track, description="episodes")
     report = evaluate(team, episodes=episodes, progress=evaluating)
     _store(report.to_dict(), out)
-    if partner := getattr(team.recipe.training, "partner", None):
+    if partner := partner_of(loaded):
         shared.stderr.print(f"It plays the first seat beside {partner}. {out} has its self-play.")
         seats = [team, *[find_team(partner, trust=trust)] * (team.config.n_agents - 1)]
         report = evaluate(seats, team.config, episodes=episodes, progress=evaluating)
@@ -109,7 +110,7 @@ def _recipe_and_directory(
 
 
 def _store(report: dict[str, Any], out: Path) -> None:
-    """Keep the report of the run's weights that has the most episodes."""
+    """Store the report, unless the run has one of the same weights with as many episodes."""
     from gridcomm.baselines.runs import run_directory
     from gridcomm.baselines.runs.checkpoint import load_checkpoint
 

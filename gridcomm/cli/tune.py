@@ -13,9 +13,7 @@ from gridcomm.common import checks
 from gridcomm.common.settings import parse_value
 
 
-def _ranges(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, Any]:
+def _ranges(context: Any, option: Any, given: tuple[str, ...]) -> dict[str, Any]:
     ranges: dict[str, Any] = {}
     for each in given:
         key, equals, text = (part.strip() for part in each.partition("="))
@@ -36,7 +34,7 @@ def _ranges(
 @click.command("tune")
 @click.argument("recipe")
 @click.option("--trials", type=shared.Whole(low=1), required=True, help="How many trials in all.")
-@click.option("--out", type=Path, required=True, metavar="DIR", help="The folder of the search.")
+@shared.out_option("The folder of the search.")
 @shared.set_option
 @click.option(
     "--task",

@@ -1,4 +1,4 @@
-"""The array type of annotations, whose shapes and dtypes are in docstrings, and array input."""
+"""Helpers for NumPy arrays. `Array` is any array: docstrings give the shapes and dtypes."""
 
 from typing import Any, TypeAlias
 
@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-
-_FLOAT64 = np.dtype(np.float64)  # looked up once, not on each step
 
 
 def as_reals(name: str, value: Any, shape: tuple[int, ...]) -> Array:
@@ -20,7 +18,7 @@ def as_reals(name: str, value: Any, shape: tuple[int, ...]) -> Array:
         raise ValueError(f"{name} must be numbers of shape {shape}, got {value!r:.80}")
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, got shape {array.shape}")
-    return array.astype(_FLOAT64, "C")
+    return array.astype(np.float64, "C")
 
 
 def select_rows(owner: object, rows: Array, *names: str) -> None:

@@ -1,7 +1,9 @@
 """Reading the files that users type, and writing files that survive a kill."""
 
 import errno
+import io
 import json
+import lzma
 import os
 import re
 import secrets
@@ -19,6 +21,7 @@ from gridcomm.common import checks
 MEBIBYTE = 2**20
 
 _PREFIX, _PARTIAL = ".gridcomm-", ".partial"
+_LOCK_FILE = ".lock"
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
@@ -41,7 +44,7 @@ class Document(pydantic.BaseModel):
     @pydantic.field_validator("*", mode="before")
     @classmethod
     def _read_as_annotated(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
-        """1e3 may be a whole number, and an array may be a tuple, which TOML and JSON lack."""
+        """Accept 1e3 for an int, and a list for a tuple, since TOML and JSON have no tuples."""
         annotation: Any = cls.model_fields[str(info.field_name)].annotation
         value = checks.ints_as_annotated(annotation, value)
         if isinstance(value, list) and "tuple" in str(annotation).lower():
@@ -92,14 +95,30 @@ def read_versioned(path: Path, newest: int) -> Any:
 
 
 def read_text(path: Path, limit: int) -> str:
+    """UTF-8 text, with any byte-order mark removed and any line ending read as a newline."""
     if not path.is_file():
         raise ValueError(f"{path} is not a file")
+    too_large = f"{path} is larger than the limit of {limit / MEBIBYTE:g} MiB"
     if path.stat().st_size > limit:
-        raise ValueError(f"{path} is larger than the limit of {limit / MEBIBYTE:g} MiB")
+        raise ValueError(too_large)
     try:
-        return path.read_text(encoding="utf-8-sig")
+        content = read_start(path, limit + 1) if is_compressed(path) else path.read_bytes()
+        if len(content) > limit:
+            raise ValueError(f"{too_large}, once it is unpacked")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except (lzma.LZMAError, EOFError) as error:
+        raise ValueError(f"{path} is not a whole compressed file: {error}") from None
+
+
+def read_start(path: Path, size: int) -> bytes:
+    with lzma.open(path) if is_compressed(path) else path.open("rb") as file:
+        return file.read(size)
+
+
+def is_compressed(path: Path) -> bool:
+    return path.name.endswith(".json.xz")
 
 
 def check_format(source: object, found: Any, newest: int) -> None:
@@ -117,13 +136,13 @@ def check_format(source: object, found: Any, newest: int) -> None:
 
 
 def check_writable(directory: Path) -> None:
-    """Refuse a folder, made yet or not, in which no file can be made. It leaves nothing behind."""
+    """Refuse a folder in which no file can be made. It need not exist, and is not created."""
     wanted = Path(os.path.normpath(directory.absolute()))
     nearest = next(folder for folder in (wanted, *wanted.parents) if os.path.lexists(folder))
     try:
         if not nearest.is_dir():
             raise ValueError(f"cannot write in {directory}: {nearest} is not a folder")
-        # The missing folders are tried in a private one, since another process may be making them.
+        # Missing folders are made inside a temporary one, as another process may be making them.
         with tempfile.TemporaryDirectory(_PARTIAL, _PREFIX, nearest) as private:
             trial = private / wanted.relative_to(nearest)
             trial.mkdir(parents=True, exist_ok=True)
@@ -132,13 +151,38 @@ def check_writable(directory: Path) -> None:
         raise ValueError(f"cannot write in {directory}: {error.strerror}") from None
 
 
+def is_unused(folder: Path) -> bool:
+    """Whether it is missing, or holds only what a killed gridcomm command leaves behind."""
+    if not os.path.lexists(folder):
+        return True
+    return folder.is_dir() and all(map(is_leftover, folder.iterdir()))
+
+
 def is_leftover(path: Path) -> bool:
-    """Whether `path` is a temporary file of ours, which a kill left behind."""
-    return path.name.startswith(_PREFIX) and path.name.endswith(_PARTIAL)
+    if path.name == _LOCK_FILE:
+        return not path.stat().st_size
+    # Version 0.1.0 began a run with the second name.
+    return path.match(f"{_PREFIX}*{_PARTIAL}") or path.name == ".config.json.partial"
+
+
+@contextmanager
+def locked(folder: Path, activity: str) -> Iterator[None]:
+    """Make the folder, and keep other processes from working in it."""
+    import filelock  # it comes with the `baselines` extra
+
+    check_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / _LOCK_FILE).acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(f"another process is {activity} in {folder}") from None
+    with lock:
+        yield
 
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Replace `path` in one step: a reader finds the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     with _staged(path, content) as staged:
         staged.replace(path)
 
@@ -162,6 +206,11 @@ def write_all(contents: Mapping[Path, bytes]) -> None:
         undo.pop_all()
     for old in set_aside:
         old.unlink()
+
+
+def as_json(data: Any) -> Any:
+    """The data as a JSON file would give it back, with tuples as lists."""
+    return json.loads(json.dumps(data))
 
 
 def write_json(path: Path, data: Any, indent: int | None = 1) -> None:

@@ -1,8 +1,9 @@
-"""Spreading work over forked processes.
+"""A parallel `map` in forked processes.
 
 A spawned worker would take seconds to import torch, and would lack the state of a user's modules.
 """
 
+import functools
 import multiprocessing
 import os
 import signal
@@ -10,19 +11,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
-from gridcomm.common import checks
-from gridcomm.common.cores import usable_cores
+from gridcomm.common import checks, processes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SECONDS_ALONE = 1.0
 _work: Callable[[int], Any]
-"""What a worker does. It comes with the fork, so it need not be pickled."""
+"""What a worker does with an item's index. It is inherited in the fork, so it needs no pickling."""
 
 
 def spread(
@@ -35,46 +35,26 @@ def spread(
 
     This process does the first `alone` seconds of work, by default one, so short work is not forked
     and workers inherit compiled kernels. By default `jobs` is OMP_NUM_THREADS, or else the number
-    of usable cores. If a worker is killed, the finished results are kept and the rest are redone.
+    of usable cores. An item whose worker is killed three times is done in this process.
     """
-    processes = _default_jobs() if jobs is None else checks.whole("jobs", jobs, 1, 1024)
-    every, until = list(items), time.monotonic() + (_SECONDS_ALONE if alone is None else alone)
-    futures: dict[int, Future[Result]] = {}
-    pool = None
-    try:
-        for index, item in enumerate(every):
-            if index not in futures and pool is None and time.monotonic() >= until:
-                left = [later for later in range(index, len(every)) if later not in futures]
-                if min(processes, len(left)) > 1 and _may_fork():
-                    pool = _forked(min(processes, len(left)), lambda at: function(every[at]))
-                    with suppress(BrokenExecutor):  # that is handled below
-                        futures.update((later, pool.submit(_do, later)) for later in left)
-            future = futures.pop(index, None)
-            if future and not _is_lost(future):
-                yield future.result()
-                continue
-            if pool:  # the lost item is done here, and a new pool takes the other unfinished ones
-                pool.shutdown()
-                pool, futures = None, {at: f for at, f in futures.items() if not _is_lost(f)}
-            yield function(item)
-    finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
-
-
-def _forked(processes: int, work: Callable[[int], Any]) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(
-        processes, multiprocessing.get_context("fork"), _start_worker, (work,)
-    )
-
-
-def _is_lost(future: Future[Any]) -> bool:
-    return isinstance(future.exception(), BrokenExecutor)
+    jobs = _default_jobs() if jobs is None else checks.whole("jobs", jobs, 1, processes.MAX_JOBS)
+    left = list(items)
+    fork_at = time.monotonic() + (_SECONDS_ALONE if alone is None else alone)
+    while left and not (time.monotonic() >= fork_at and min(jobs, len(left)) > 1 and _may_fork()):
+        yield function(left.pop(0))
+    open_pool = functools.partial(_pool, min(jobs, len(left)), lambda index: function(left[index]))
+    finished: dict[int, Future[Result]] = {}
+    with closing(processes.run_in_pool(range(len(left)), open_pool, lambda: 2 * jobs)) as futures:
+        for index, item in enumerate(left):
+            while index not in finished:
+                finished.update([next(futures)])
+            future = finished.pop(index)
+            yield function(item) if processes.is_lost(future) else future.result()
 
 
 def _default_jobs() -> int:
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    return min(usable_cores(), int(threads) if threads.isdecimal() and int(threads) else 1024)
+    threads, cores = os.environ.get("OMP_NUM_THREADS", ""), processes.usable_cores()
+    return min(cores, int(threads)) if threads.isdecimal() and int(threads) else cores
 
 
 def _may_fork() -> bool:
@@ -86,8 +66,17 @@ def _may_fork() -> bool:
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         return False
     others = set(threading.enumerate()) - {threading.current_thread()}
-    alone = all(type(thread).__module__.startswith(("rich.", "tqdm.")) for thread in others)
-    return sys.platform == "linux" and alone and multiprocessing.parent_process() is None
+    only_bars = all(type(thread).__module__.startswith(("rich.", "tqdm.")) for thread in others)
+    return sys.platform == "linux" and only_bars and multiprocessing.parent_process() is None
+
+
+@contextmanager
+def _pool(size: int, work: Callable[[int], Any]) -> Iterator[Callable[[int], Future[Any]]]:
+    pool = ProcessPoolExecutor(size, multiprocessing.get_context("fork"), _start_worker, (work,))
+    try:
+        yield functools.partial(pool.submit, _do_work)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _start_worker(work: Callable[[int], Any]) -> None:
@@ -98,15 +87,9 @@ def _start_worker(work: Callable[[int], Any]) -> None:
     sys.stdout = sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    parent: Any = multiprocessing.parent_process()
+    processes.exit_when_closed(parent.sentinel)
 
 
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
-
-
-def _do(index: int) -> Any:
+def _do_work(index: int) -> Any:
     return _work(index)

@@ -1,4 +1,9 @@
-"""Finding an object by name: "module:attribute", or "path/to/file.py:attribute"."""
+"""Finding an object by name: "module:attribute", or "path/to/file.py:attribute".
+
+A user's folder joins `sys.path` so that the user's modules find each other, also in worker
+processes. It is hidden from libraries, which try to import optional packages and must not run a
+stray file of such a name.
+"""
 
 import hashlib
 import importlib
@@ -15,7 +20,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 PRIVATE_PREFIX = "_file_"
-"""Starts the name of a module whose file's own name is taken, or is no module's name."""
+"""Starts the module name of a file that cannot use its own, such as random.py or a.v2.py."""
 
 _REFERENCE = re.compile(
     r"(?:(?P<file>.+\.py)|(?P<module>[^:/\\]+)):(?P<attribute>[\w.]+)", re.IGNORECASE
@@ -27,11 +32,8 @@ _named: set[str] = set()
 """The top-level modules that the user has named."""
 
 
-class _OwnFolder(importlib.machinery.FileFinder):
-    """A folder on `sys.path` that serves only named modules, and the imports that those make.
-
-    Libraries try to import optional packages, and must not find a stray file of such a name here.
-    """
+class _UserFolderFinder(importlib.machinery.FileFinder):
+    """Finds a module only if the user named it, or if the user's own code imports it."""
 
     def __init__(self, folder: str) -> None:
         machinery = importlib.machinery
@@ -44,7 +46,7 @@ class _OwnFolder(importlib.machinery.FileFinder):
     def find_spec(self, fullname: str, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         spec = super().find_spec(fullname, target)
         is_asked_for = "." in fullname or fullname in _named
-        return spec if spec and (is_asked_for or _is_own_code(sys._getframe(1))) else None
+        return spec if spec and (is_asked_for or _is_user_code(sys._getframe(1))) else None
 
 
 def is_reference(name: str) -> bool:
@@ -92,9 +94,9 @@ def import_module(name: str, folder: Path | None = None) -> ModuleType:
     if folder is None and top not in sys.modules:
         importlib.invalidate_caches()
         here, spec = [str(Path.cwd())], importlib.util.find_spec(top)
-        # An earlier file's folder must not stand in for the current directory.
-        is_taken = spec and _guarded_entry(_home(top)) not in sys.path
-        if not is_taken and importlib.machinery.PathFinder.find_spec(top, here):
+        # The current directory wins over the folder of a file that was loaded earlier.
+        is_on_the_path = spec and _path_entry(_folder_of(top)) not in sys.path
+        if not is_on_the_path and importlib.machinery.PathFinder.find_spec(top, here):
             folder = Path.cwd()
     if folder is None:
         return importlib.import_module(name)
@@ -119,13 +121,13 @@ def import_as(name: str, path: Path) -> ModuleType:
 @contextmanager
 def searching(folder: Path) -> Iterator[None]:
     """Search `folder` first while a file loads, and afterwards behind the installed packages."""
-    entry = str(folder) if str(folder) in sys.path else _guarded_entry(folder)
+    entry = str(folder) if str(folder) in sys.path else _path_entry(folder)
     importlib.invalidate_caches()
     if entry not in sys.path:
-        sys.path_importer_cache[entry] = _OwnFolder(str(folder))
+        sys.path_importer_cache[entry] = _UserFolderFinder(str(folder))
         sys.path.append(entry)
     # A late import, inside a function, should find the folder that was asked for last.
-    sys.path.sort(key=lambda each: (_is_guarded(each), _is_guarded(each) and each != entry))
+    sys.path.sort(key=lambda each: (_is_user_entry(each), _is_user_entry(each) and each != entry))
     _folders.add(folder)
     sys.path.insert(0, entry)
     try:
@@ -135,29 +137,29 @@ def searching(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def without_own_folders() -> Iterator[None]:
-    """Start processes here. They would search the user's folders for any module at all."""
+def hiding_user_folders() -> Iterator[None]:
+    """For starting a process, which would let any library import from the user's folders."""
     with ExitStack() as undo:
-        guarded = list(filter(_is_guarded, sys.path))
-        undo.callback(sys.path.extend, guarded)
-        sys.path[:] = [entry for entry in sys.path if entry not in guarded]
+        hidden = list(filter(_is_user_entry, sys.path))
+        undo.callback(sys.path.extend, hidden)
+        sys.path[:] = [entry for entry in sys.path if entry not in hidden]
         if "PYTHONSAFEPATH" not in os.environ:
             undo.callback(os.environ.pop, "PYTHONSAFEPATH")
             os.environ["PYTHONSAFEPATH"] = "1"
         yield
 
 
-def _guarded_entry(folder: Path | None) -> str:
-    """It is spelled oddly, so that an entry which the user adds for the folder is not guarded."""
+def _path_entry(folder: Path | None) -> str:
+    """The trailing slashes keep it apart from an entry that the user adds for the same folder."""
     return f"{folder}{os.sep}{os.sep}"
 
 
-def _is_guarded(entry: str) -> bool:
-    return isinstance(sys.path_importer_cache.get(entry), _OwnFolder)
+def _is_user_entry(entry: str) -> bool:
+    return isinstance(sys.path_importer_cache.get(entry), _UserFolderFinder)
 
 
-def _is_own_code(frame: FrameType | None) -> bool:
-    """Whether a user's module is running, with no library being imported in between."""
+def _is_user_code(frame: FrameType | None) -> bool:
+    """Whether this import comes from a user's module, and not from a library's top level."""
     while frame:
         name, file = str(frame.f_globals.get("__name__")), frame.f_globals.get("__file__")
         is_gridcomms = name.partition(".")[0] == "gridcomm"  # a checkout may be a user's folder
@@ -182,32 +184,32 @@ def _import_file(path: Path) -> ModuleType:
     while (root / "__init__.py").is_file() and root != root.parent:
         root = root.parent
     parts = path.relative_to(root).with_suffix("").parts
-    _forget_namesakes(root, path)
-    _forget_namesakes(path.parent, path)
+    _forget_clashing_modules(root, path)
+    _forget_clashing_modules(path.parent, path)
     with searching(Path.cwd()), searching(path.parent), searching(root):
         _named.add(parts[0])
-        if path.suffix == ".py" and "." not in "".join(parts) and _home(parts[0]) == root:
+        if path.suffix == ".py" and "." not in "".join(parts) and _folder_of(parts[0]) == root:
             return importlib.import_module(".".join(parts).removesuffix(".__init__"))
         return import_as(PRIVATE_PREFIX + hashlib.sha256(bytes(path)).hexdigest()[:16], path)
 
 
-def _forget_namesakes(folder: Path, file: Path) -> None:
+def _forget_clashing_modules(folder: Path, file: Path) -> None:
     """Two teams' folders may each have a model.py, and the second must not get the first's."""
     siblings = {entry.stem for entry in folder.iterdir() if entry.is_dir() or entry.suffix == ".py"}
     if folder == file.parent:
         siblings.discard(file.stem)  # the file itself can take a private name instead
     for name in (siblings - {"gridcomm"}) & set(sys.modules):
-        if _home(name) in _folders - {folder}:
+        if _folder_of(name) in _folders - {folder}:
             for loaded in [key for key in sys.modules if key.partition(".")[0] == name]:
                 del sys.modules[loaded]
 
 
-def _home(name: str) -> Path | None:
+def _folder_of(name: str) -> Path | None:
     """The folder from which `import name` takes a top-level module or package."""
     module = sys.modules.get(name)
     spec = getattr(module, "__spec__", None) if module else importlib.util.find_spec(name)
     if spec and spec.submodule_search_locations:
         return Path(next(iter(spec.submodule_search_locations))).resolve().parent
-    return (
-        Path(spec.origin).resolve().parent if spec and spec.has_location and spec.origin else None
-    )
+    if spec and spec.has_location and spec.origin:
+        return Path(spec.origin).resolve().parent
+    return None

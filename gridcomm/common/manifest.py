@@ -26,14 +26,14 @@ def check(folder: Path, names: Iterable[str], *, older: bool = False) -> None:
     Args:
         folder: The output folder, which need not exist yet.
         names: The files to be written, by their paths from `folder`.
-        older: The caller has recognised the output of a release that kept no manifest. If there is
-            still none, edits cannot be told, so `write` keeps those files in `earlier/`.
+        older: The folder holds output of version 0.2.0, which kept no manifest. Edits to those
+            files cannot be detected, so `write` keeps copies of them in `earlier/`.
     """
     files.check_writable(folder)
     names, recorded = list(names), _read(folder)
-    if inherited := _inherited(folder, names, older):
-        names = [name for name in names if name not in inherited]
-        names += [f"{EARLIER_FOLDER}/{name}" for name in inherited]
+    if unrecorded := _unrecorded_files(folder, names, older):
+        names = [name for name in names if name not in unrecorded]
+        names += [f"{EARLIER_FOLDER}/{name}" for name in unrecorded]
     changed = [
         str(folder / name)
         for name in names
@@ -51,7 +51,7 @@ def write(folder: Path, contents: Mapping[str, bytes], *, older: bool = False) -
     check(folder, contents, older=older)
     recorded = _read(folder) | {name: _digest(content) for name, content in contents.items()}
     everything = {folder / name: content for name, content in contents.items()}
-    for name in _inherited(folder, contents, older):
+    for name in _unrecorded_files(folder, contents, older):
         everything[folder / EARLIER_FOLDER / name] = (folder / name).read_bytes()
     manifest = _Manifest(format=_FORMAT, sha256=recorded).model_dump_json(indent=1) + "\n"
     files.write_all(everything | {folder / MANIFEST_FILE: manifest.encode()})
@@ -79,7 +79,7 @@ def _read(folder: Path) -> dict[str, str]:
         raise ValueError(f"{error}. Delete that file, or choose another directory") from None
 
 
-def _inherited(folder: Path, names: Iterable[str], older: bool) -> list[str]:
+def _unrecorded_files(folder: Path, names: Iterable[str], older: bool) -> list[str]:
     if not older or os.path.lexists(folder / MANIFEST_FILE):
         return []
     return [name for name in names if _is_plain_file(folder / name)]

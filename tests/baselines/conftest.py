@@ -37,7 +37,7 @@ def workers_in_this_process():
     """Starting a worker takes longer than a tiny run does."""
     from gridcomm.baselines.runs import workers
 
-    def run_here(calls, processes, queued):
+    def run_here(calls, size):
         for call in calls:
             try:
                 outcome = call.function(call.folder, lambda row: None), None

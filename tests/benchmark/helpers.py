@@ -12,7 +12,6 @@ from gridcomm.benchmark.scoring.results import (
     Play,
     Result,
     conditions_of,
-    format_for,
     write_result,
 )
 from gridcomm.benchmark.scoring.standings import Standing
@@ -66,11 +65,11 @@ def play_of(entry, task, returns, seed=0, wins_when_cut=0):
 def scoring(entry, task, score, **options):
     """A play in which every episode earns this score."""
     anchor = entry.the_suite.anchor(task)
-    return play_of(entry, task, anchor.silent + score * anchor.room, **options)
+    return play_of(entry, task, anchor.silent + score * anchor.gap, **options)
 
 
 def result_of(entry, plays):
-    about = {"format": format_for(entry), "suite": entry.suite, "versions": {}, "hash": "0" * 64}
+    about = {"suite": entry.suite, "versions": {}, "hash": "0" * 64}
     return Result(**about, submission=entry, files={}, plays=plays).sealed()
 
 

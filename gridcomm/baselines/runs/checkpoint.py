@@ -18,8 +18,8 @@ from gridcomm.baselines.algorithms.recipe import Recipe
 from gridcomm.baselines.runs.algorithms import find_algorithm
 from gridcomm.baselines.runs.logs import read_metrics
 from gridcomm.baselines.runs.migration import from_format_1
-from gridcomm.baselines.runs.sources import Code, Source
-from gridcomm.baselines.runs.user_code import check_unchanged, open_recipe, portable
+from gridcomm.baselines.runs.user_code.loading import check_unchanged, open_recipe, recipe_table
+from gridcomm.baselines.runs.user_code.sources import Code, Source
 from gridcomm.baselines.seeding import seeded_weights
 from gridcomm.common import files
 from gridcomm.common.trust import Trust
@@ -28,7 +28,8 @@ from gridcomm.teams import Team
 CHECKPOINT_FORMAT = 3
 CHECKPOINT_FILE, RESUME_FILE = "checkpoint.safetensors", "resume.safetensors"
 
-# These start at random, so training leaves no long run of zeros in them. Biases start at 0.
+# Version 0.1.0 stored no checksum, so a long run of zeros in these matrices is taken for damage.
+# They are initialised at random, unlike biases.
 _MATRICES = ("weight", "query", "key", "value", "move_embedding", "tokens")
 _MOST_ZEROS = 64
 
@@ -58,7 +59,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         "format": CHECKPOINT_FORMAT,
         "steps": checkpoint.steps,
         "finished": checkpoint.finished,
-        "recipe": portable(checkpoint.recipe),
+        "recipe": recipe_table(checkpoint.recipe),
     }
     if checkpoint.code:
         header["code"] = [source.model_dump(exclude_defaults=True) for source in checkpoint.code]
@@ -70,13 +71,17 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     files.write_bytes(path, safetensors.torch.save(tensors, {"gridcomm": json.dumps(header)}))
 
 
+def checkpoint_file(path: str | os.PathLike[str]) -> Path:
+    if not Path(path).is_dir():
+        return Path(path)
+    if not Path(path, CHECKPOINT_FILE).is_file():
+        raise ValueError(f"{path} is not a whole run directory: it has no {CHECKPOINT_FILE}")
+    return Path(path, CHECKPOINT_FILE)
+
+
 def load_checkpoint(path: str | os.PathLike[str], *, trust: Trust = False) -> Checkpoint:
     """Open a checkpoint file, or that of a run directory."""
-    path = Path(path)
-    if path.is_dir():
-        if not (path / CHECKPOINT_FILE).is_file():
-            raise ValueError(f"{path} is not a whole run directory: it has no {CHECKPOINT_FILE}")
-        path /= CHECKPOINT_FILE
+    path = checkpoint_file(path)
     try:
         with safetensors.safe_open(path, "pt") as file:
             header: dict[str, Any] = dict(json.loads(file.metadata()["gridcomm"]))
@@ -85,16 +90,16 @@ def load_checkpoint(path: str | os.PathLike[str], *, trust: Trust = False) -> Ch
             tensors = {name: file.get_tensor(name).clone() for name in names}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
-            f"{path} is not a whole gridcomm checkpoint ({error}). {_way_out(path)}"
+            f"{path} is not a whole gridcomm checkpoint ({error}). {_advice(path)}"
         ) from None
     files.check_format(path, header.get("format"), CHECKPOINT_FORMAT)
     if damage := _damage(tensors, header):
-        raise ValueError(f"{path} is damaged: {damage}. {_way_out(path)}")
+        raise ValueError(f"{path} is damaged: {damage}. {_advice(path)}")
     recipe = open_recipe(header.get("recipe"), code, path, trust)
     steps = header.get("steps", 0)
-    finished = header["finished"] if "finished" in header else _had_finished(path, recipe, steps)
+    finished = header["finished"] if "finished" in header else _infer_finished(path, recipe, steps)
     if header["format"] == 1:
-        with _fitting(path):
+        with _explaining_misfits(path):
             tensors = from_format_1(recipe, tensors)
     return Checkpoint(recipe, steps, tensors, finished, code)
 
@@ -117,19 +122,18 @@ def load_team(path: str | os.PathLike[str], *, trust: Trust = False) -> Team:
             changed since training, True plays the run's own copy, and "changed" the new code.
     """
     checkpoint = load_checkpoint(path, trust=trust)
-    file = Path(path, CHECKPOINT_FILE) if Path(path).is_dir() else Path(path)
-    check_unchanged(checkpoint.code, checkpoint.recipe, file, trust)
+    check_unchanged(checkpoint.code, checkpoint.recipe, checkpoint_file(path), trust)
     return _team_of(checkpoint, path)
 
 
 def trained_team(run: Path, recipe: Recipe) -> Team:
-    """The team that this process has just trained, with the very classes that trained it."""
+    """The team that this process has just trained, built from the classes that trained it."""
     return _team_of(load_checkpoint(run)._replace(recipe=recipe), run)
 
 
 def _team_of(checkpoint: Checkpoint, path: object) -> Team:
     recipe, weights = checkpoint.recipe, checkpoint.tensors
-    with _fitting(path), seeded_weights(0):  # building a network draws its first weights
+    with _explaining_misfits(path), seeded_weights(0):  # leave the caller's generators alone
         team = find_algorithm(recipe.algorithm).team(recipe, weights)
     # A buffer may hold an infinity on purpose, as a causal mask does.
     buffers = dict(getattr(team, "networks", nn.Module()).named_buffers(remove_duplicate=False))
@@ -141,7 +145,7 @@ def _team_of(checkpoint: Checkpoint, path: object) -> Team:
 
 
 @contextmanager
-def _fitting(path: object) -> Iterator[None]:
+def _explaining_misfits(path: object) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, LookupError) as error:
@@ -161,7 +165,7 @@ def checksum(tensors: Tensors, header: dict[str, Any] | None = None) -> str:
 def _damage(tensors: Tensors, header: dict[str, Any]) -> str | None:
     matrices = {name: tensors[name] for name in tensors if name.split(".")[-1] in _MATRICES}
     for name, matrix in matrices.items():
-        # A user's buffer may have such a name, but users' policies always came with a checksum.
+        # A user's infinite buffer may have such a name, but then the file has a checksum.
         if matrix.isnan().any() or ("sha256" not in header and matrix.isinf().any()):
             return f"{name} is not finite"
     if type(header.get("steps", 0)) is not int:
@@ -170,7 +174,7 @@ def _damage(tensors: Tensors, header: dict[str, Any]) -> str | None:
         rest = {key: value for key, value in header.items() if key != "sha256"}
         return None if checksum(tensors, rest) == header["sha256"] else "its checksum is wrong"
     for name, matrix in matrices.items():
-        # A silent start leaves zeros in the inbox's columns, but never a whole row of them.
+        # The setting `silent_start` left zeros in the inbox's columns, but never a whole row.
         if (zeros := _longest_run_of_zeros(matrix)) >= max([_MOST_ZEROS, *matrix.shape[-1:]]):
             return f"{zeros:,} numbers in a row of {name} are zero"
     return None
@@ -181,14 +185,14 @@ def _longest_run_of_zeros(tensor: Tensor) -> int:
     return max(lengths[is_zero].tolist(), default=0)
 
 
-def _way_out(path: Path) -> str:
+def _advice(path: Path) -> str:
     if path.name == RESUME_FILE:
         return f"Restore it, or delete it and {CHECKPOINT_FILE} to train again from the start"
     return "Restore it from a copy, or delete it and train again"
 
 
-def _had_finished(path: Path, recipe: Recipe, steps: int) -> bool | None:
-    """For a header that does not say. It counts steps alone, so a budget in episodes needs more."""
+def _infer_finished(path: Path, recipe: Recipe, steps: int) -> bool | None:
+    """A header of version 0.1.0 has only the steps, so a budget in episodes needs the log."""
     episodes = _episode_budget(recipe)
     if steps >= recipe.steps or episodes is None:
         return steps >= recipe.steps

@@ -18,7 +18,7 @@ def diagnose(rows: Sequence[Metrics]) -> list[str]:
     scored = [row for row in rows if "return" in row]
     if len(scored) < _FEWEST_ROWS:
         return []
-    success = _late(scored, "success")
+    success = _final_mean(scored, "success")
     if success is not None and success >= _SOLVED:
         return []
     if all(row.get("reward_range") == 0 for row in rows):
@@ -27,12 +27,12 @@ def diagnose(rows: Sequence[Metrics]) -> list[str]:
             "Try a smaller task, more steps, or the aids success_model and random_search."
         ]
     sentences = []
-    if (success is None or success < _FAILED) and (when := _collapse(rows)) is not None:
+    if (success is None or success < _FAILED) and (when := _collapse_time(rows)) is not None:
         sentences.append(
             f"The moves' entropy collapsed at {when:.0%} of the budget, so the team stopped "
             "exploring. Try a higher log_barrier or entropy_weight, or a lower learning_rate."
         )
-    if (spread := _late(rows, "message_std")) is not None and spread < _CONSTANT_MESSAGE_STD:
+    if (spread := _final_mean(rows, "message_std")) is not None and spread < _CONSTANT_MESSAGE_STD:
         sentences.append(
             "The messages are constant: they do not depend on what the speaker sees. Check that "
             "the message head reads the observation, or try a higher signalling or "
@@ -43,16 +43,16 @@ def diagnose(rows: Sequence[Metrics]) -> list[str]:
     return sentences
 
 
-def _late(rows: Sequence[Metrics], name: str) -> float | None:
+def _final_mean(rows: Sequence[Metrics], name: str) -> float | None:
     """The mean over the last twentieth of the rows."""
     values = [row[name] for row in rows[-max(len(rows) // 20, 1) :] if name in row]
     return float(np.mean(values)) if values else None
 
 
-def _collapse(rows: Sequence[Metrics]) -> float | None:
+def _collapse_time(rows: Sequence[Metrics]) -> float | None:
     """When the entropy collapsed, if that was in the first half. Later, it is meant to fall."""
     entropies = np.array([row.get("entropy", 0) for row in rows])
-    # A Gaussian's entropy passes through 0, and mirrors its first value at a deviation of 0.1.
+    # A Gaussian's entropy can be negative. It is minus its first value at a deviation near 0.1.
     share = -1 if entropies.min() < 0 else _COLLAPSED_ENTROPY
     collapsed = np.flatnonzero(entropies < share * entropies[0])
     when = rows[collapsed[0]]["progress"] if len(collapsed) else 1
@@ -60,7 +60,7 @@ def _collapse(rows: Sequence[Metrics]) -> float | None:
 
 
 def _still_rising(rows: Sequence[Metrics]) -> bool:
-    """Whether the last quarter gained a good share of the whole, and more than its noise."""
+    """Whether the last quarter's linear trend is significant, and a fifth of the whole gain."""
     scores = np.array([row.get("success", row["return"]) for row in rows])
     late = scores[-max(len(scores) // 4, 5) :]
     line = np.polyval(np.polyfit(np.arange(len(late)), late, 1), np.arange(len(late)))

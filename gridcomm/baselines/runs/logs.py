@@ -37,10 +37,9 @@ def read_metrics(run: Path) -> list[Metrics]:
 
 @contextmanager
 def open_log(run: Path, kept: Sequence[Metrics], steps: int) -> Iterator[Callable[[Metrics], None]]:
-    """Give a function that logs a row. Rows from after `steps` are dropped, and `kept` stay.
+    """Give a function that logs a row. The log restarts with the rows `kept`, which end at `steps`.
 
-    Events are written at once. TensorBoard's own writer has a thread, and waits on it for ever
-    if Ctrl-C lands inside its queue.
+    Events are written directly, since TensorBoard's threaded writer can hang after Ctrl-C.
     """
     files.write_bytes(run / METRICS_FILE, "".join(json.dumps(row) + "\n" for row in kept).encode())
     (run / TENSORBOARD_FOLDER).mkdir(exist_ok=True)

@@ -23,7 +23,7 @@ _RENAMED = {
 
 
 def from_format_1(recipe: Recipe, tensors: Tensors) -> Tensors:
-    """Weights compute what they did. A resume file keeps its weights and its counts of progress."""
+    """Convert the weights exactly. Of a resume file, only the weights and the counters are kept."""
     if not isinstance(recipe, OnPolicyRecipe):
         return tensors
     stages = [name.removesuffix("counters") for name in tensors if name.endswith("counters")]
@@ -46,9 +46,9 @@ def is_earlier_state(saved: Tensors) -> bool:
 
 
 def from_earlier_state(saved: Tensors, weights: Tensors, fresh: Tensors) -> Tensors:
-    """A learner's `fresh` state, with the run's counts, its `weights`, and all else that fits.
+    """A new learner's `fresh` state, with every saved tensor that still has a place in it.
 
-    A silent start had a learner for each of its two stages, whose counts add up.
+    A run with `silent_start` had two learners. Their counters are added, and `weights` is used.
     """
     counters = [saved[name] for name in saved if name.endswith("counters")]
     if len(counters) > 1:
@@ -59,7 +59,8 @@ def from_earlier_state(saved: Tensors, weights: Tensors, fresh: Tensors) -> Tens
     for name, tensor in fresh.items():
         found = stored.get(_unnumbered(name), tensor)
         state[name] = found if found.shape == tensor.shape else tensor
-        if name.endswith(f"{STATISTICS}count"):  # so many that the weights' raw inputs stay raw
+        # These weights expect raw inputs, so the statistics are frozen at mean 0 and variance 1.
+        if name.endswith(f"{STATISTICS}count"):
             state[name] = torch.tensor(2**60)
         if name.endswith(f"{STATISTICS}variance"):
             state[name] = torch.ones_like(tensor)
@@ -67,7 +68,7 @@ def from_earlier_state(saved: Tensors, weights: Tensors, fresh: Tensors) -> Tens
 
 
 def _unnumbered(name: str) -> str:
-    """Retired aids have left the list, so the others' places in it have changed."""
+    """Aids are matched without their index, which changed when some aids were retired."""
     return re.sub(r"aids\.\d+", "aids", name)
 
 
@@ -91,8 +92,9 @@ def _unstacked(recipe: OnPolicyRecipe, stacked: Tensors) -> Tensors:
 
 
 def _reordered(recipe: OnPolicyRecipe, weight: Tensor, stacked: Tensors) -> Tensor:
-    """The first layer read the frames, then a flag and a message for each teammate, then the move.
+    """Put the first layer's columns in today's order.
 
+    Format 1 read the frames, then a flag and a message for each teammate, then the last move.
     With shared weights it had a bias for each seat, which is now a one-hot input's weights.
     """
     config = recipe.config()

@@ -6,31 +6,31 @@ import safetensors.torch
 
 from gridcomm.baselines.algorithms.recipe import Recipe
 from gridcomm.baselines.runs.checkpoint import CHECKPOINT_FILE, checksum, load_team
-from gridcomm.baselines.runs.fingerprints import Definition
-from gridcomm.baselines.runs.sources import sources_of
+from gridcomm.baselines.runs.user_code.fingerprints import Definition
+from gridcomm.baselines.runs.user_code.sources import sources_of
 from gridcomm.common import importing, shipped
 from gridcomm.common.trust import Trust
 from gridcomm.teams import SCRIPTED, find_team
 
 
 def partner_of(recipe: Recipe) -> str:
-    """Its name, which is empty if the recipe has no partner."""
+    """The partner's name, or "" if the recipe has none."""
     return getattr(getattr(recipe, "training", None), "partner", None) or ""
 
 
 def open_partner(recipe: Recipe, trust: Trust) -> None:
-    """Import a partner run's own modules, so that training needs no more trust to play it."""
+    """If the partner is a saved run, import its modules now, while `trust` is known."""
     if path := _checkpoint_of(partner_of(recipe)):
         load_team(path, trust=bool(trust))
 
 
 def partner_fingerprint(recipe: Recipe) -> dict[str, str]:
-    """It is empty for a partner that is gone, since a finished run does not need it."""
+    """A checksum of the partner. A missing one has none, since a finished run does not need it."""
     name = partner_of(recipe)
     try:
         if path := _checkpoint_of(name):
             return {"partner": checksum(safetensors.torch.load_file(path))}
-        if not importing.is_reference(name):  # a script's code is part of the task's
+        if not importing.is_reference(name):  # a scripted team is checked as a hook of the task
             return {}
         team = find_team(name)
     except (ValueError, safetensors.SafetensorError):

@@ -20,7 +20,7 @@ _MAX_BASES = 16
 
 
 def check_new_runs(recipes: Sequence[Recipe], grid: Sequence[Recipe] = ()) -> None:
-    """Refuse recipes that cannot train, or a setting that no recipe of their `grid` uses."""
+    """Refuse recipes that cannot train, or a setting without effect in every recipe of `grid`."""
     mistaken: dict[str, str] = {}
     for recipe in recipes:
         recipe.check_trainable()
@@ -43,35 +43,33 @@ def load_recipe(
     table: dict[str, Any] = {}
     stated: set[str] = set()
     for source, changes in _read_with_bases(path):
-        table = assign(_for_kind(table, changes.get("agent.kind")), changes)
+        table = assign(_with_kind(table, changes.get("agent.kind")), changes)
         if source.resolve() != find_recipe("default").resolve():
             stated |= changes.keys()
     if missing := [key for key in ("algorithm", "task") if key not in table]:
         raise ValueError(f"{path} needs the key {missing[0]!r}, or a `base` recipe that has it")
     flat = dict(dotted(settings))
-    table = _for_kind(table, flat.get("kind", flat.get("agent.kind")))
+    table = _with_kind(table, flat.get("kind", flat.get("agent.kind")))
     chosen = table | {key: settings[key] for key in ("algorithm", "task") if key in settings}
     model = find_algorithm(chosen["algorithm"]).recipe
-    homes = _homes(model, chosen)
+    prefixes = _table_prefixes(model, chosen)
     task = configure(chosen["task"])
-    for key, value in _method_settings(chosen, homes, model).items():
+    for key, value in _method_settings(chosen, prefixes, model).items():
         if not any(f"{key}.".startswith(f"{each}.") for each in stated):
             table = assign(table, {key: value})
-    placed = {
-        _in_its_table(key, homes, model): (
-            dataclasses.asdict(value) if isinstance(value, Channel) else value
-        )
-        for key, value in settings.items()
-    }
+    by_full_key = {}
+    for key, value in settings.items():
+        plain = dataclasses.asdict(value) if isinstance(value, Channel) else value
+        by_full_key[_full_key(key, prefixes, model)] = plain
     if "task" in settings and isinstance(options := table.get("options"), dict):
         for name, preset in task.task.defaults.items():
-            kept = name != "channel" and f"options.{name}" not in placed
+            kept = name != "channel" and f"options.{name}" not in by_full_key
             if kept and options.get(name, preset) != preset:
                 raise ValueError(
                     f"{recipe} sets {name} to {options[name]!r}, which would override the "
                     f"{preset!r} of {task.task.id}: set {name} as well as the task"
                 )
-    return parse_recipe(assign(table, placed), recipe)
+    return parse_recipe(assign(table, by_full_key), recipe)
 
 
 def parse_recipe(table: Any, source: object) -> Recipe:
@@ -102,7 +100,7 @@ def _read_with_bases(path: Path, depth: int = 0) -> list[tuple[Path, dict[str, A
 
 
 def _method_settings(
-    table: dict[str, Any], homes: dict[str, str], model: type[Recipe]
+    table: dict[str, Any], prefixes: dict[str, str], model: type[Recipe]
 ) -> dict[str, Any]:
     """The policy's own `settings`, each under its full key."""
     if table["algorithm"] == "ddpg" or not isinstance(agent := table.get("agent", {}), dict):
@@ -110,14 +108,14 @@ def _method_settings(
     kind = agent.get("kind", "ldc")
     with blame(f"the settings of {kind}"):
         own = dotted(find_policy(kind).settings)
-        placed = {_in_its_table(key, homes, model): value for key, value in own}
-        for key in placed:
+        by_full_key = {_full_key(key, prefixes, model): value for key, value in own}
+        for key in by_full_key:
             if key == "agent.kind" or "." not in key or re.match(r"options\.(?!channel\.)", key):
                 raise ValueError(f"{key} belongs to the experiment, and not to a method")
-    return placed
+    return by_full_key
 
 
-def _for_kind(table: dict[str, Any], kind: Any) -> dict[str, Any]:
+def _with_kind(table: dict[str, Any], kind: Any) -> dict[str, Any]:
     """The table with another kind of agent, which does not inherit options that it lacks."""
     agent = table.get("agent", {})
     if kind is None or not table or not isinstance(agent, dict) or table.get("algorithm") == "ddpg":
@@ -127,16 +125,16 @@ def _for_kind(table: dict[str, Any], kind: Any) -> dict[str, Any]:
     return table | {"agent": kept | {"kind": kind}}
 
 
-def _homes(model: type[Recipe], table: dict[str, Any]) -> dict[str, str]:
-    """For each key that may be given without its table, the prefix that it stands for."""
+def _table_prefixes(model: type[Recipe], table: dict[str, Any]) -> dict[str, str]:
+    """The prefix of each key that may be given without its table, such as "agent." for hidden."""
     models = model.table_models(table)
-    homes = dict.fromkeys(configure(table["task"]).options(), "options.")
+    prefixes = dict.fromkeys(configure(table["task"]).options(), "options.")
     for name, inner in models.items():
-        homes |= dict.fromkeys(inner.model_fields, f"{name}.")
-    return homes | {name: "" for name, field in model.model_fields.items() if not field.exclude}
+        prefixes |= dict.fromkeys(inner.model_fields, f"{name}.")
+    return prefixes | {name: "" for name, field in model.model_fields.items() if not field.exclude}
 
 
-def _in_its_table(key: str, homes: dict[str, str], model: type[Recipe]) -> str:
-    if (first := key.split(".")[0]) not in homes:
-        homes = {name: f"{table}." for name, table in model.other_keys().items()} | homes
-    return homes[checks.one_of("setting", first, homes)] + key
+def _full_key(key: str, prefixes: dict[str, str], model: type[Recipe]) -> str:
+    if (first := key.split(".")[0]) not in prefixes:
+        prefixes = {name: f"{table}." for name, table in model.other_keys().items()} | prefixes
+    return prefixes[checks.one_of("setting", first, prefixes)] + key

@@ -25,8 +25,8 @@ from gridcomm.baselines.runs.logs import Metrics, open_log, read_metrics
 from gridcomm.baselines.runs.migration import from_earlier_state, is_earlier_state
 from gridcomm.baselines.runs.partners import open_partner
 from gridcomm.baselines.runs.recipes import check_new_runs, load_recipe
-from gridcomm.baselines.runs.run_directory import EVALUATION_FILE, claimed, has_begun
-from gridcomm.baselines.runs.user_code import code_of
+from gridcomm.baselines.runs.run_directory import EVALUATION_FILE, has_begun, locked_run
+from gridcomm.baselines.runs.user_code.loading import code_of
 from gridcomm.baselines.seeding import seeded_weights
 from gridcomm.common.trust import Trust, check_trust
 from gridcomm.teams import Team
@@ -102,10 +102,20 @@ def finish_run(
         learner = _new_learner(recipe)
         if not has_begun(out):
             learner.check()
-        with claimed(out, recipe, trust) as checkpoint:
+        with locked_run(out, recipe, trust) as checkpoint:
             if not (checkpoint and checkpoint.finished):
                 _learn(learner, recipe, out, on_progress)
             (out / RESUME_FILE).unlink(missing_ok=True)
+
+
+def train_on_worker(recipe: Recipe, folder: Path, on_progress: OnProgress) -> str | None:
+    """The caller has checked the user's code already. Return why the run diverged, if it did."""
+    open_partner(recipe, trust=True)
+    try:
+        finish_run(recipe, folder, on_progress, "changed")
+    except DivergedError as error:
+        return str(error).partition(". ")[0]
+    return None
 
 
 def _new_learner(recipe: Recipe) -> Learner:
@@ -119,13 +129,9 @@ def _learn(learner: Learner, recipe: Recipe, out: Path, on_progress: OnProgress 
 
     def save() -> None:
         # In this order, so that an unfinished checkpoint always has a resume file.
-        steps, finished = learner.steps, learner.progress >= 1
-        save_checkpoint(
-            out / RESUME_FILE, Checkpoint(recipe, steps, learner.state(), finished, code)
-        )
-        save_checkpoint(
-            out / CHECKPOINT_FILE, Checkpoint(recipe, steps, learner.weights(), finished, code)
-        )
+        state = Checkpoint(recipe, learner.steps, learner.state(), learner.progress >= 1, code)
+        save_checkpoint(out / RESUME_FILE, state)
+        save_checkpoint(out / CHECKPOINT_FILE, state._replace(tensors=learner.weights()))
 
     if (out / RESUME_FILE).exists():
         state = load_checkpoint(out / RESUME_FILE).tensors
@@ -160,7 +166,7 @@ def _learn(learner: Learner, recipe: Recipe, out: Path, on_progress: OnProgress 
             log(row)
             if learner.progress >= 1:
                 learner.check()
-            paused = learner.pause()  # at every row, so that the clock cannot change the run
+            paused = learner.pause()  # at every row, so that timing cannot affect the weights
             due = time.monotonic() - saved_at >= _SECONDS_BETWEEN_SAVES
             if learner.progress >= 1 or (paused and due):
                 save()

@@ -1,15 +1,12 @@
-"""Work in other processes, here or on a Dask cluster. None goes on once the caller is gone."""
+"""Training in other processes, here or on a Dask cluster. They stop when the caller is gone."""
 
-import itertools
+import functools
 import multiprocessing
-import os
 import signal
 import tempfile
-import threading
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import suppress
-from multiprocessing.connection import Connection
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,146 +16,104 @@ from gridcomm.baselines.runs.checkpoint import CHECKPOINT_FILE, RESUME_FILE
 from gridcomm.baselines.runs.logs import METRICS_FILE, Metrics
 from gridcomm.baselines.runs.run import OnProgress
 from gridcomm.baselines.runs.run_directory import CONFIG_FILE, EVALUATION_FILE, TESTS_FILE
-from gridcomm.common import checks, files, importing
-from gridcomm.common.cores import usable_cores
+from gridcomm.common import checks, files, importing, processes
 from gridcomm.common.extras import needs
 
 Files = dict[str, bytes]
 
-# In the order of writing: the config marks a run, and the evaluation marks its end.
+# Files are written in this order: the config marks a run's start, and the evaluation its end.
 _RUN_FILES = (CONFIG_FILE, METRICS_FILE, RESUME_FILE, CHECKPOINT_FILE, EVALUATION_FILE, TESTS_FILE)
-_TRIES = 3
 
 
 class Call(NamedTuple):
     key: Any
-    """What the caller knows the call by."""
+    """Identifies the call to its caller. It is not sent to the worker."""
     function: Callable[[Path, OnProgress], Any]
     """It trains in a folder, passes each logged row on, and resumes if it is called again."""
     folder: Path
 
 
-Ended = Generator[tuple[Any, Any, BaseException | None], None, None]
-"""Each call's key, with its result or its error."""
+Results = Generator[tuple[Any, Any, BaseException | None], None, None]
+"""Each call's key, with its result or its error, in the order of finishing."""
 
 
 def check_workers(jobs: int | None, scheduler: str | None) -> None:
     if scheduler and jobs is not None:
         raise ValueError("a cluster decides its own number of jobs: give jobs or scheduler")
     if jobs is not None:
-        checks.whole("jobs", jobs, 1, 1024)
+        checks.whole("jobs", jobs, 1, processes.MAX_JOBS)
 
 
 def run_calls(
-    calls: Iterable[Call], most: int, jobs: int | None, scheduler: str | None, eager: bool = False
-) -> Ended:
-    """Take a call whenever a worker is free, so that it may depend on the results so far.
-
-    Args:
-        calls: The work.
-        most: No more calls than this will come.
-        jobs: Local processes. By default one for each usable core.
-        scheduler: The address of a Dask scheduler, to use its workers instead.
-        eager: Queue all calls at once, which lets an adaptive cluster grow.
-    """
-    queued = most if eager else None
-    if most and scheduler:
-        yield from _run_on_cluster(iter(calls), scheduler, queued)
-    elif most:
-        yield from _run_locally(iter(calls), min(most, jobs or usable_cores()), queued)
+    calls: Iterable[Call], count: int, jobs: int | None, scheduler: str | None
+) -> Results:
+    """Run up to `count` calls in `jobs` local processes, or on the Dask cluster `scheduler`."""
+    if count and scheduler:
+        yield from _run_on_cluster(calls, scheduler)
+    elif count:
+        yield from _run_locally(calls, min(count, jobs or processes.usable_cores()))
 
 
-def _run_locally(calls: Iterable[Call], processes: int, queued: int | None) -> Ended:
-    # Losing a worker breaks the pool. The runs that it leaves resume in a new one.
-    for tries_left in reversed(range(_TRIES)):
-        broken: list[Call] = []
-        running: dict[Future[Any], Call] = {}
-        theirs, ours = multiprocessing.Pipe(duplex=False)
-        with importing.without_own_folders():
-            pool = loky.ProcessPoolExecutor(
-                processes,
-                initializer=_end_with_the_caller,
-                initargs=(theirs,),
-                env={"OMP_NUM_THREADS": "1"},
-            )
+def _run_locally(calls: Iterable[Call], size: int) -> Results:
+    open_pool = functools.partial(_local_pool, size)
+    with closing(processes.run_in_pool(calls, open_pool, lambda: size)) as futures:
+        for call, future in futures:
+            error = future.exception()
+            yield call.key, None if error else future.result(), error
+
+
+@contextmanager
+def _local_pool(size: int) -> Iterator[Callable[[Call], Future[Any]]]:
+    def submit(call: Call) -> Future[Any]:
+        with importing.hiding_user_folders():  # submitting starts the workers
+            return pool.submit(call.function, call.folder, lambda row: None)
+
+    theirs, ours = multiprocessing.Pipe(duplex=False)
+    with importing.hiding_user_folders():
+        pool = loky.ProcessPoolExecutor(
+            size, initializer=_start_worker, initargs=(theirs,), env={"OMP_NUM_THREADS": "1"}
+        )
+    with theirs, ours, pool:
         try:
-            while True:
-                free = 0 if broken else (queued or processes) - len(running)
-                for call in itertools.islice(calls, free):
-                    running[_submit(pool, call)] = call
-                if not running:
-                    break
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    call, error = running.pop(future), future.exception()
-                    if isinstance(error, loky.BrokenProcessPool) and tries_left:
-                        broken.append(call)
-                    else:
-                        yield call.key, None if error else future.result(), error
-        finally:
-            with theirs, ours:
-                pool.shutdown(kill_workers=bool(running))
-        if not broken:
-            return
-        calls = itertools.chain(broken, calls)
+            yield submit
+        except BaseException:
+            pool.shutdown(kill_workers=True)
+            raise
 
 
-def _submit(pool: loky.ProcessPoolExecutor, call: Call) -> Future[Any]:
-    try:
-        with importing.without_own_folders():  # submitting starts the workers
-            return pool.submit(call.function, call.folder, _ignore)
-    except loky.BrokenProcessPool as error:
-        failed: Future[Any] = Future()
-        failed.set_exception(error)
-        return failed
+def _start_worker(pipe_to_caller: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C
+    processes.exit_when_closed(pipe_to_caller)
 
 
-def _ignore(row: Metrics) -> None:
-    """A local worker is killed when it should stop, so it has nothing to check."""
-
-
-def _end_with_the_caller(pipe: Connection) -> None:
-    """The caller holds the pipe's other end, which closes however it dies."""
-
-    def wait_for_the_end() -> None:
-        with suppress(EOFError, OSError):
-            pipe.recv_bytes()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the caller's to handle
-    threading.Thread(target=wait_for_the_end, daemon=True).start()
-
-
-def _run_on_cluster(calls: Iterable[Call], scheduler: str, queued: int | None) -> Ended:
+def _run_on_cluster(calls: Iterable[Call], scheduler: str) -> Results:
     with needs("cluster"):
         import distributed
 
+    def submit(call: Call) -> Future[Any]:
+        return executor.submit(_call_remotely, call.function, _read(call.folder, _RUN_FILES))
+
+    def slots() -> int:
+        # Calls that are known in advance are all queued, which lets an adaptive cluster grow.
+        return len(calls) if isinstance(calls, list) else max(1, sum(client.nthreads().values()))
+
     with distributed.Client(scheduler) as client:
-        running: dict[Any, Call] = {}
-        while True:
-            slots = queued or max(1, sum(client.nthreads().values()))
-            for call in itertools.islice(calls, max(0, slots - len(running))):
-                packed = _pack(call.folder, _RUN_FILES)
-                running[client.submit(_call_elsewhere, call.function, packed, pure=False)] = call
-            if not running:
-                return
-            for future in distributed.wait(list(running), return_when=FIRST_COMPLETED).done:
-                call, result, failure = running.pop(future), None, None
-                try:
-                    result, packed = future.result()
-                    _unpack(packed, call.folder)
-                except Exception as error:
-                    failure = error
-                future.release()
-                yield call.key, result, failure
+        executor = client.get_executor(pure=False)
+        for call, future in processes.run_in_pool(calls, lambda: nullcontext(submit), slots):
+            try:
+                result, written = future.result()
+                _write(written, call.folder)
+            except Exception as error:
+                yield call.key, None, error
+            else:
+                yield call.key, result, None
 
 
-def _call_elsewhere(
-    function: Callable[[Path, OnProgress], Any], so_far: Files
-) -> tuple[Any, Files]:
-    """Run on a worker that shares no disk with us: the folder travels both ways."""
+def _call_remotely(function: Callable[[Path, OnProgress], Any], given: Files) -> tuple[Any, Files]:
+    """A cluster's worker may share no disk with the caller, so the files travel both ways."""
     with tempfile.TemporaryDirectory() as scratch:
-        _unpack(so_far, Path(scratch))
-        return function(Path(scratch), _stop_if_cancelled), _pack(Path(scratch), ["[!.]*"])
+        _write(given, Path(scratch))
+        return function(Path(scratch), _stop_if_cancelled), _read(Path(scratch), ["[!.]*"])
 
 
 def _stop_if_cancelled(row: Metrics) -> None:
@@ -170,21 +125,20 @@ def _stop_if_cancelled(row: Metrics) -> None:
         raise CancelledError
 
 
-def _pack(folder: Path, patterns: Iterable[str]) -> Files:
+def _read(folder: Path, patterns: Iterable[str]) -> Files:
     paths = [path for pattern in patterns for path in folder.rglob(pattern) if path.is_file()]
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
-def _unpack(packed: Files, folder: Path) -> None:
-    def order(name: str) -> float:
+def _write(contents: Files, folder: Path) -> None:
+    def order(name: str) -> float:  # any other file follows the config
         return _RUN_FILES.index(Path(name).name) if Path(name).name in _RUN_FILES else 0.5
 
-    for name in packed:
+    for name in contents:
         if Path(name).anchor or ".." in Path(name).parts:
             raise ValueError(f"a worker sent a file that is not part of a run: {name}")
-    for name in sorted(packed, key=order):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        files.write_bytes(folder / name, packed[name])
+    for name in sorted(contents, key=order):
+        files.write_bytes(folder / name, contents[name])
     for path in list(folder.rglob(RESUME_FILE)):
-        if path.relative_to(folder).as_posix() not in packed:  # it is spent
+        if path.relative_to(folder).as_posix() not in contents:  # its run has finished
             path.unlink()

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from gridcomm.benchmark.board import page, plots
 from gridcomm.benchmark.scoring.aggregation import BoardScore
-from gridcomm.benchmark.scoring.standings import Standing, counts, missing_baselines, same_teams
+from gridcomm.benchmark.scoring.standings import Standing, is_valid, missing_baselines, same_teams
 from gridcomm.benchmark.snapshot import BOARD_PAGE, BOARD_TABLE
 from gridcomm.benchmark.suites.suite import ONE_RECIPE, Suite
 from gridcomm.common import manifest
 from gridcomm.evaluation.export import figures
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.tables import Marked, Table, Value
 
 FILES = ("table.md", "table.csv", "table.tex", "curves.pdf", BOARD_PAGE, BOARD_TABLE)
@@ -52,7 +52,7 @@ def main_table(standings: Sequence[Standing], notes: Sequence[str] = ()) -> Tabl
     def cell(standing: Standing, task: str | None) -> Value:
         if not (estimate := estimate_of(standing, task)):
             return "failed" if task and any(standing.by_seed(task)) else None
-        rivals = [each for each in agents if _counts(each, task)]
+        rivals = [each for each in agents if _all_valid(each, task)]
         best = max((estimate_of(each, task) or estimate).value for each in rivals or [standing])
         is_best = len(agents) > 1 and standing in rivals and estimate.value == best
         if task is None:
@@ -60,7 +60,7 @@ def main_table(standings: Sequence[Standing], notes: Sequence[str] = ()) -> Tabl
         mark = standing.messages_used([task]).replace(" of ", "/")
         if (standing.submission.name, task) in same:
             mark += "†"
-        return Marked(estimate, is_best, mark if _counts(standing, task) else f"{mark}‡")
+        return Marked(estimate, is_best, mark if _all_valid(standing, task) else f"{mark}‡")
 
     rows: list[list[Value]] = [
         [
@@ -72,7 +72,7 @@ def main_table(standings: Sequence[Standing], notes: Sequence[str] = ()) -> Tabl
     ]
     for name, score in _REFERENCES.items():
         measures = (_measure(suite, task, score) for task in tasks)
-        rows.append([name, Estimate(score), *measures, None])
+        rows.append([name, IntervalEstimate(score), *measures, None])
     headings = ["agent", "mean\nscore ↑"]
     headings += [f"{task}\n{listed.measure_name} ↑" for task, listed in suite.tasks.items()]
     headings.append("parameters")
@@ -110,7 +110,9 @@ def every_figure(standings: Sequence[Standing], footnotes: Sequence[str]) -> Tab
     for name, level in _REFERENCES.items():
         for task, listed in suite.tasks.items():
             about = {"agent": name, "task": task, "measure": listed.measure_name}
-            rows.append(about | {"value": _measure(suite, task, level), "score": Estimate(level)})
+            rows.append(
+                about | {"value": _measure(suite, task, level), "score": IntervalEstimate(level)}
+            )
     rows += [{"note": note} for note in footnotes]
     headings = list(dict.fromkeys(["agent", "task", "measure", "value", "score", *rows[1]]))
     return Table(headings, [[row.get(heading) for heading in headings] for row in rows])
@@ -124,13 +126,13 @@ def _has_gradients(standing: Standing) -> bool:
     return standing.submission.training.gradients_across_agents
 
 
-def _counts(standing: Standing, task: str | None) -> bool:
+def _all_valid(standing: Standing, task: str | None) -> bool:
     """Whether every seed played the task, or every task, without failing or leaking."""
     tasks = [task] if task else standing.suite.tasks
-    return all(counts(play) for each in tasks for play in standing.by_seed(each))
+    return all(is_valid(play) for each in tasks for play in standing.by_seed(each))
 
 
-def _estimate(standing: Standing, task: str | None) -> Estimate | None:
+def _estimate(standing: Standing, task: str | None) -> IntervalEstimate | None:
     """The task's own measure. With no task it is the mean score, if every task was played."""
     if task is None:
         overall = None if standing.coverage(None) else standing.track_score(None)
@@ -141,16 +143,16 @@ def _estimate(standing: Standing, task: str | None) -> Estimate | None:
     return _with_interval(standing, BoardScore(value.value, low.value, high.value), value.share)
 
 
-def _with_interval(standing: Standing, score: BoardScore, share: bool = False) -> Estimate:
-    """One seed's interval would say nothing about other seeds."""
+def _with_interval(standing: Standing, score: BoardScore, share: bool = False) -> IntervalEstimate:
+    """A trained entry with one seed gets no interval, as it could not show how training varies."""
     if _is_trained(standing) and len(standing.submission.training.seeds) == 1:
-        return Estimate(score.value, share=share)
-    return Estimate(*score, share=share)
+        return IntervalEstimate(score.value, share=share)
+    return IntervalEstimate(*score, share=share)
 
 
-def _measure(suite: Suite, task: str, score: float) -> Estimate:
+def _measure(suite: Suite, task: str, score: float) -> IntervalEstimate:
     anchor, is_share = suite.anchor(task), suite.tasks[task].measure_name == "success"
-    return Estimate(anchor.silent + score * anchor.room, share=is_share)
+    return IntervalEstimate(anchor.silent + score * anchor.gap, share=is_share)
 
 
 def _footnotes(standings: Sequence[Standing]) -> list[str]:
@@ -171,7 +173,7 @@ def _footnotes(standings: Sequence[Standing]) -> list[str]:
     for standing in standings:
         name, entry = standing.submission.name, standing.submission
         for task in standing.plays:
-            if not _counts(standing, task):
+            if not _all_valid(standing, task):
                 notes.append(f"‡ {name} on {task}: {standing.verdicts(task)}.")
             notes += [f"{name} on {task} is unfinished: {x}." for x in standing.unfinished([task])]
         short = [

@@ -19,8 +19,6 @@ The JSON nests environment, task, entry and run, with one `step_1` and `absolute
 marl-eval's interquartile mean pools tasks and seeds, so it differs from the board's score.
 """
 
-import csv
-import io
 import itertools
 import json
 import re
@@ -30,18 +28,16 @@ from statistics import fmean
 from typing import Any
 
 from gridcomm.benchmark.scoring.results import Play
-from gridcomm.benchmark.scoring.standings import Standing, counts, same_teams, status
-from gridcomm.benchmark.snapshot import is_result, is_table, opening
+from gridcomm.benchmark.scoring.standings import Standing, is_valid, same_teams, status
+from gridcomm.benchmark.snapshot import first_lines, is_result, is_table
 from gridcomm.common import manifest
-from gridcomm.evaluation.export.tables import csv_cell
+from gridcomm.evaluation.export.tables import Table
 
 _COLUMNS = (
     *("entry", "authors", "link", "training_steps", "aids", "task", "training_seed"),
     *("score", "verdict", "return", "success", "steps", "return_cut", "return_shuffled", "error"),
     *("unfinished", "in_turn"),
 )
-_WITH_DIVISIONS = (*_COLUMNS, "division", "channel")
-_LATER_COLUMNS = ("edited", "same_team_as", "parameters", "gradients_across_agents")
 _MARL_EVAL = r'({"([^"\\]|\\.)+": ){3}{"(seed|run)_\d+": {"step_1": {"step_count": \d+, "score"'
 """How our JSON starts. Version 0.2.0 kept no manifest, so its exports are known by this."""
 
@@ -52,7 +48,7 @@ def export(standings: Sequence[Standing], out: Path, overwrite: bool = False) ->
         raise ValueError(f"{out} must end in .csv, or in .json for marl-eval's layout")
     if is_result(out):
         raise ValueError(f"{out} is a result, which an export never replaces")
-    older = is_table(out) or bool(re.match(_MARL_EVAL, opening(out)))
+    older = is_table(out) or bool(re.match(_MARL_EVAL, first_lines(out)))
     manifest.check(out.parent, [out.name], older=older)
     if out.exists() and not overwrite:
         raise ValueError(f"{out} exists: pass --overwrite to replace it, or another --out")
@@ -63,12 +59,9 @@ def export(standings: Sequence[Standing], out: Path, overwrite: bool = False) ->
 
 def csv_table(standings: Sequence[Standing]) -> str:
     """One row for each entry, task and training seed."""
-    text = io.StringIO()
-    columns: tuple[str, ...] = _WITH_DIVISIONS if standings[0].suite.divisions else _COLUMNS
-    columns += _LATER_COLUMNS
-    table = csv.DictWriter(text, columns, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    table.writeheader()
-    same = same_teams(standings)
+    columns = [*_COLUMNS, *(("division", "channel") if standings[0].suite.divisions else ())]
+    columns += ["edited", "same_team_as", "parameters", "gradients_across_agents"]
+    rows, same = [], same_teams(standings)
     for standing in standings:
         entry = standing.submission
         for task, plays in standing.plays.items():
@@ -84,14 +77,13 @@ def csv_table(standings: Sequence[Standing]) -> str:
                     "verdict": status(play),
                     "edited": int(standing.edited),
                     "same_team_as": ", ".join(same.get((entry.name, task), [])),
+                    "division": entry.training.division,
                     **(_figures(play) if play else {}),
                 }
-                if entry.training.division:
-                    row["division"] = entry.training.division
-                    if task not in entry.own_tasks:
-                        row["channel"] = str(entry.config(task).channel or "none")
-                table.writerow({column: csv_cell(value) for column, value in row.items()})
-    return text.getvalue()
+                if task not in entry.own_tasks:
+                    row["channel"] = str(entry.config(task).channel or "none")
+                rows.append(list(map(row.get, columns)))
+    return Table(columns, rows).csv()
 
 
 def marl_eval(standings: Sequence[Standing]) -> dict[str, Any]:
@@ -114,7 +106,7 @@ def marl_eval(standings: Sequence[Standing]) -> dict[str, Any]:
 
 def _labels(standings: Sequence[Standing]) -> list[str]:
     """The entries' names as marl-eval can take them: it refuses commas, and ignores case."""
-    labels, taken = [], {"extra"}  # its own key, which it puts beside the algorithms
+    labels, taken = [], {"extra"}  # marl-eval uses this key itself
     for standing in standings:
         label = name = standing.submission.name.replace(",", ";")
         numbers = itertools.count(2)
@@ -128,7 +120,7 @@ def _labels(standings: Sequence[Standing]) -> list[str]:
 def _block(
     entries: Mapping[str, Standing], tasks: Sequence[str], same: Container[tuple[str, str]]
 ) -> dict[str, Any]:
-    """marl-eval looks every entry's runs up by the names that the first entry gives them."""
+    """One environment. marl-eval needs the same names of runs in every entry."""
     seeds = [standing.submission.training.seeds for standing in entries.values()]
     shared = all(set(each) == set(seeds[0]) for each in seeds)
     full = all(len(s.finished(task)) == len(seeds[0]) for s in entries.values() for task in tasks)
@@ -164,7 +156,7 @@ def _block(
 
 
 def _metrics(play: Play | None, with_episodes: bool) -> dict[str, list[float]]:
-    metrics = {"score": [max(play.score or 0.0, 0.0) if play and counts(play) else 0.0]}
+    metrics = {"score": [max(play.score or 0.0, 0.0) if play and is_valid(play) else 0.0]}
     if not (play and with_episodes):
         return metrics | {"played": [float(play is not None)]}
     normal = play.conditions["normal"]

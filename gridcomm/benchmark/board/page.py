@@ -48,10 +48,14 @@ def _render(standings: Sequence[Standing], notes: Sequence[str]) -> str:
     script = (_PARTS / "sort.js").read_text("utf-8")
     overall = ranked(standings)
     best_first = [standing for _, standing in overall]
-    pictures = {axis: plots.plot(axis, best_first) for axis in plots.AXES if suite.version == 1}
-    curves = b""
-    if any(record.curve for each in standings for record in each.records(suite.tasks)):
-        curves = figures.render(plots.learning_curves(standings), "svg")
+    drawn = {"curves": plots.learning_curves(standings)}
+    if suite.version == 1:
+        drawn["channels"] = plots.scores_by_channel(best_first)
+    pictures = {
+        name: base64.b64encode(figures.render(figure, "svg")).decode()
+        for name, figure in drawn.items()
+        if figure.axes
+    }
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PARTS),
         autoescape=True,
@@ -69,10 +73,9 @@ def _render(standings: Sequence[Standing], notes: Sequence[str]) -> str:
         overall=overall,
         same=same_teams(standings),
         notes=notes,
-        curves=base64.b64encode(curves).decode(),
         any_in_turn=any(standing.in_turn(standing.plays) for standing in standings),
         by_track={track: ranked(standings, track) for track in suite.tracks},
-        pictures={axis: base64.b64encode(svg).decode() for axis, svg in pictures.items() if svg},
+        pictures=pictures,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -1,47 +1,26 @@
 """The board's plots: learning curves, and score against one property of the channel."""
 
-import io
-import textwrap
-import warnings
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
-import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gridcomm.benchmark.scoring.standings import Standing, counts
+from gridcomm.benchmark.scoring.standings import Standing, is_valid
 from gridcomm.benchmark.suites.suite import load_suite
 from gridcomm.evaluation.export import panels
 
-_STYLE = {
-    "font.size": 10,
-    "text.parse_math": False,  # an entry's name is text, dollar signs and all
-    "svg.fonttype": "none",
-    "svg.hashsalt": "gridcomm",  # the same results give the same file
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
-_MARKERS = "os^Dv<P"
 _CURVES_NOTE = (
     "Means over seeds in training, with approximate 95% intervals (Student's t). "
     "Horizontal lines are the suite's references."
 )
 
-
-class Axis(NamedTuple):
-    track: str
-    field: str
-    """The attribute of the channel that varies."""
-    label: str
-
-
-AXES = (
-    Axis("bandwidth", "bits", "bits a step"),
-    Axis("faults", "noise", "noise: the probability that a symbol changes"),
-    Axis("faults", "drop", "drop: the probability that a message is lost"),
-    Axis("faults", "delay", "delay in steps"),
-)
+_CHANNEL_NOTE = "Interquartile means over training seeds, with approximate 95% intervals."
+_FAULTS = {
+    "noise": "noise: the probability that a symbol changes",
+    "drop": "drop: the probability that a message is lost",
+    "delay": "delay in steps",
+}
 
 
 def learning_curves(standings: Sequence[Standing]) -> Figure:
@@ -62,52 +41,46 @@ def learning_curves(standings: Sequence[Standing]) -> Figure:
     return panels.curves(found, _CURVES_NOTE) if found else Figure()
 
 
-def tasks_along(axis: Axis) -> dict[float, str]:
-    """The track's tasks by their value of the field, leaving out those with another fault."""
-    suite = load_suite(1)  # the later suites have too few points along any axis
-    other_faults = {"noise", "drop", "delay"} - {axis.field}
-    channels = {task: suite.tasks[task].config().channel for task in suite.tracks[axis.track].tasks}
+def scores_by_channel(standings: Sequence[Standing]) -> Figure:
+    """Suite 1's scores against each field of the channel that it varies."""
+    found = {}
+    for field, title in ({"bits": "bits a step"} | _FAULTS).items():
+        lines = {each.submission.name: line for each in standings if (line := _line(each, field))}
+        if lines:
+            found[title] = panels.Panel("score", lines, {"silent": 0, "oracle": 1})
+    return panels.draw_panels(found, _draw_lines, _CHANNEL_NOTE) if found else Figure()
+
+
+def tasks_along(field: str) -> dict[float, str]:
+    """Suite 1's tasks by their value of the field, leaving out those with another fault."""
+    suite = load_suite(1)
+    tasks = suite.tracks[_track_of(field)].tasks
+    channels = {task: suite.tasks[task].config().channel for task in tasks}
     return {
-        getattr(channel, axis.field): task
+        getattr(channel, field): task
         for task, channel in channels.items()
-        if not any(getattr(channel, fault) for fault in other_faults)
+        if not any(getattr(channel, fault) for fault in _FAULTS.keys() - {field})
     }
 
 
-def plot(axis: Axis, standings: Sequence[Standing]) -> bytes | None:
-    """An SVG with a line for each entry of the track; None if there is no line to draw."""
-    tasks = tasks_along(axis)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        # The browser draws the text, with fonts of its own.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(5.6, 3.0), layout="constrained")
-        panel = figure.subplots()
-        lines, names = [], []
-        for index, standing in enumerate(standings):
-            points = [
-                (x, *score)
-                for x, task in tasks.items()
-                if all(map(counts, standing.finished(task)))
-                and (score := standing.task_score(task))
-            ]
-            if points and axis.track in standing.submission.tracks:
-                x, value, low, high = np.array(points).T
-                color, marker = f"C{index % 10}", _MARKERS[index % len(_MARKERS)]
-                lines += panel.plot(x, value, color=color, marker=marker, markersize=4)
-                panel.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0)
-                names.append(
-                    textwrap.fill(standing.submission.name, 18, max_lines=2, placeholder="…")
-                )
-        if not lines:
-            return None
-        for anchor in (0, 1):
-            panel.axhline(anchor, color="0.6", linewidth=0.8, linestyle=":", zorder=0)
-        if axis.field == "bits":
-            panel.set_xscale("log")
-            panel.minorticks_off()
-        panel.set_xticks(list(tasks), [f"{x:g}" for x in tasks])
-        panel.set(xlabel=axis.label, ylabel="score")
-        figure.legend(lines, names, loc="outside right upper", frameon=False, fontsize=9)
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+def _track_of(field: str) -> str:
+    return "faults" if field in _FAULTS else "bandwidth"
+
+
+def _line(standing: Standing, field: str) -> list[tuple[float, ...]]:
+    """The field's value, the score and its interval, for each task without a leak."""
+    return [
+        (x, *score)
+        for x, task in sorted(tasks_along(field).items())
+        if _track_of(field) in standing.submission.tracks
+        and all(map(is_valid, standing.finished(task)))
+        and (score := standing.task_score(task))
+    ]
+
+
+def _draw_lines(axes: Axes, panel: panels.Panel, styles: Mapping[str, panels.Style]) -> None:
+    for name, style in styles.items():
+        x, score, low, high = np.array(panel.methods[name]).T
+        axes.plot(x, score, linewidth=1.2, **style)
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+    axes.set_xticks(sorted({point[0] for line in panel.methods.values() for point in line}))

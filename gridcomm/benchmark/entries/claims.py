@@ -1,21 +1,20 @@
 """Checking what `submission.toml` declares against the headers of the checkpoints that play."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
-from gridcomm.benchmark.entries.isolation import SeatPool
 from gridcomm.benchmark.entries.provenance import Provenance, why_not_first_division
 from gridcomm.benchmark.entries.submission import SUBMISSION_FILE, Submission
 
 
-def check_checkpoints(seats: SeatPool) -> None:
-    """Refuse an entry of checkpoints before it plays. A factory's are checked as it seats them."""
-    submission = seats.submission
-    if not submission.is_checkpoints:
-        return
+def check_checkpoints(
+    submission: Submission, provenance_of: Callable[[str, int], Provenance | None]
+) -> None:
+    """Check each checkpoint of the entry, by its task and seed, and then all of them together."""
     teams, seeds = [], defaultdict(list)
     for task in submission.entered():
         for seed in submission.training.seeds:
-            if team := seats.provenance(task, seed):
+            if team := provenance_of(task, seed):
                 check_team(submission, task, team)
                 teams.append((task, team))
                 seeds[task, team.weights].append(seed)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from gridcomm.baselines.algorithms.recipe import differences
-from gridcomm.baselines.runs.checkpoint import CHECKPOINT_FILE, Checkpoint, load_checkpoint
+from gridcomm.baselines.runs.checkpoint import Checkpoint, checkpoint_file, load_checkpoint
 from gridcomm.baselines.runs.logs import read_metrics
 from gridcomm.baselines.runs.sweeps.curves import curve_of
-from gridcomm.baselines.runs.user_code import trained_file
+from gridcomm.baselines.runs.user_code.loading import trained_file
 from gridcomm.benchmark.entries.curves import Curve, curve_file
 from gridcomm.benchmark.entries.provenance import Provenance, why_not_first_division
 from gridcomm.benchmark.entries.submission import (
@@ -36,12 +36,12 @@ def entry_from_runs(
     own_episodes: int | None = None,
     *,
     version: int | None = None,
-    tell: Callable[[str], None] = lambda line: None,
+    log: Callable[[str], None] = lambda line: None,
 ) -> Submission:
     """Write an entry for runs of one recipe, each with a seed of its own.
 
     It enters the suite `version`, or else the newest that admits the runs. If none does, or with
-    `own_episodes`, it lists the task as its own. `tell` gets the reason for each suite passed over.
+    `own_episodes`, it lists the task as its own. `log` gets the reason for each suite passed over.
     """
     check_new_folder(folder)
     checkpoints = seeds_of_one_recipe(runs, trust)
@@ -54,7 +54,7 @@ def entry_from_runs(
         except ValueError as error:
             if version is not None:
                 raise
-            tell(str(error))
+            log(str(error))
     else:
         suite = load_suite(NEWEST)
         own = _own_task(checkpoints[0].recipe.config().without_aids(), own_episodes)
@@ -85,7 +85,7 @@ def files_of(
     """What the entry in `folder` needs of a run: its weights, its curve and the user's modules."""
     seed = checkpoint.recipe.seed
     weights = folder / WEIGHTS.format(task=task, training_seed=seed)
-    contents = {weights: (run / CHECKPOINT_FILE if run.is_dir() else run).read_bytes()}
+    contents = {weights: checkpoint_file(run).read_bytes()}
     if run.is_dir() and task in suite.tasks:
         measure = suite.tasks[task].measure
         points = curve_of([row for row in read_metrics(run) if measure in row], measure)
@@ -154,7 +154,7 @@ def _hashes(checkpoint: Checkpoint) -> dict[str, str]:
 
 
 def _options(config: Config) -> dict[str, Any]:
-    """Of the channel, only the fields that are not at their defaults."""
+    """A task's table under [options]. It names only the channel's fields that are not defaults."""
     plain = Channel().to_dict() | {"length": 0}
     fields = config.channel.to_dict() if config.channel else {}
     channel = {name: value for name, value in fields.items() if value != plain.get(name)}

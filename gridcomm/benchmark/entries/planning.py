@@ -9,7 +9,7 @@ from typing import Any
 
 from gridcomm.baselines.algorithms.recipe import Recipe, dotted
 from gridcomm.baselines.runs.recipes import check_new_runs, load_recipe
-from gridcomm.baselines.runs.sweeps.plan import Job
+from gridcomm.baselines.runs.sweeps.plan import PlannedRun
 from gridcomm.benchmark.entries.provenance import search_steps
 from gridcomm.benchmark.entries.submission import MAX_SEEDS
 from gridcomm.benchmark.suites.suite import Suite
@@ -23,7 +23,7 @@ _EPISODES = 100  # for each run's own report; `bench run` gives the score
 
 
 def chosen_tasks(suite: Suite, tracks: Sequence[str], tasks: Sequence[str]) -> list[str]:
-    """Those of the tracks and those named, in the suite's order."""
+    """The tasks of the tracks and the named tasks, in the suite's order."""
     checks.all_known(f"track of suite {suite.version}", tracks, suite.tracks)
     checks.all_known(f"task of suite {suite.version}", tasks, suite.tasks)
     chosen = {*tasks, *(task for track in tracks for task in suite.tracks[track].tasks)}
@@ -36,7 +36,7 @@ def plan(
     tasks: Sequence[str],
     seeds: Sequence[int],
     settings: Mapping[str, Any],
-) -> list[Job]:
+) -> list[PlannedRun]:
     """The recipe on each task, at the task's budget or the fewer `steps` of `settings`."""
     if not suite.divisions:
         raise ValueError(f"suite {suite.version} has no budgets to train for")
@@ -49,28 +49,32 @@ def plan(
     named = {key.removeprefix("options.") for key, _ in dotted(settings)}
     if fixed := ({key.split(".")[0] for key in named} & {*given.options}) - free:
         raise ValueError(f"the suite fixes each task's {min(fixed)}, so it cannot be set")
-    jobs = []
+    runs = []
     for task in tasks:
         on_task = _settings_on(suite, task, given, settings, free)
         for seed in seeds:
-            run = load_recipe(recipe, on_task | {"seed": seed})
-            jobs.append(Job(task, run, _EPISODES, Path(RUNS_FOLDER, task, f"seed-{seed}")))
-    _check_honoured(suite, given, named, jobs)
-    recipes = [job.recipe for job in jobs]
+            seeded = load_recipe(recipe, on_task | {"seed": seed})
+            runs.append(
+                PlannedRun(task, seeded, _EPISODES, Path(RUNS_FOLDER, task, f"seed-{seed}"))
+            )
+    _check_settings_act(suite, given, named, runs)
+    recipes = [run.recipe for run in runs]
     check_new_runs(recipes, recipes)
-    return jobs
+    return runs
 
 
-def _check_honoured(suite: Suite, given: Recipe, named: set[str], jobs: Sequence[Job]) -> None:
-    """The suite replaces the steps and the options. One that the user set must act somewhere."""
-    tasks = list(dict.fromkeys(job.cell for job in jobs))
-    if "steps" in named and all(job.recipe.steps < given.steps for job in jobs):
-        most = max(job.recipe.steps for job in jobs)
+def _check_settings_act(
+    suite: Suite, given: Recipe, named: set[str], runs: Sequence[PlannedRun]
+) -> None:
+    """Refuse steps or an option that the user set, if the suite replaces it on every task."""
+    tasks = list(dict.fromkeys(run.row for run in runs))
+    if "steps" in named and all(run.recipe.steps < given.steps for run in runs):
+        most = max(run.recipe.steps for run in runs)
         raise ValueError(
             f"steps={given.steps:,} is past the budget of every chosen task, which leaves at most "
             f"{most:,}: set fewer, or leave it out"
         )
-    planned = [dict(dotted(job.recipe.options)) for job in jobs]
+    planned = [dict(dotted(run.recipe.options)) for run in runs]
     for key, value in dotted(given.options):
         is_named = key in named or ("channel" in named and key.startswith("channel."))
         if not is_named or any(key in options and options[key] == value for options in planned):
@@ -97,7 +101,7 @@ def _settings_on(
     options = {name: value for name, value in config.options().items() if value != usual[name]}
     options |= {name: value for name, value in given.options.items() if name in free & {*usual}}
     options["channel"] = _channel_on(suite, task, given)
-    # Naming the id's own presets lets a recipe for another size of task be moved onto this one.
+    # The id's defaults are stated, so that a recipe for another size of task cannot override them.
     presets = {name: config.options()[name] for name in config.task.defaults} | options
     others = {
         key: value
@@ -110,7 +114,7 @@ def _settings_on(
 
 
 def _channel_on(suite: Suite, task: str, given: Recipe) -> dict[str, Any] | None:
-    """The task's channel, with the recipe's fields or at least its gate where it admits them."""
+    """The task's channel, with the recipe's fields if admitted, or else only with its gate."""
     channel, wanted = suite.tasks[task].config().channel, given.options.get("channel", {})
     if wanted is None:
         return None

@@ -39,8 +39,8 @@ class Provenance(Document):
         from gridcomm.baselines.runs.checkpoint import checksum
 
         recipe = checkpoint.recipe
-        used, by_hand = recipe.aids_used(), recipe.aids_by_kind()["task_specific"]
-        rewards = _ADDS_REWARD | ({*by_hand} - _ADDS_NO_REWARD)
+        used, task_specific = recipe.aids_used(), recipe.aids_by_kind()["task_specific"]
+        rewards = _ADDS_REWARD | ({*task_specific} - _ADDS_NO_REWARD)
         settings = _settings(recipe)
         settings |= {f"the SHA-256 of {each.file}": each.sha256 for each in checkpoint.code}
         return cls(
@@ -51,7 +51,7 @@ class Provenance(Document):
                 "privileged_state": [aid for aid in used if aid in _READS_STATE],
                 "gradients_across_agents": [aid for aid in used if aid == "through_channel"],
             },
-            task_specific=by_hand,
+            task_specific=task_specific,
             rules=repr(recipe.config().without_aids().rules),
             settings={key: json.dumps(value, default=repr) for key, value in settings.items()},
             weights=checksum(checkpoint.tensors),
@@ -60,7 +60,7 @@ class Provenance(Document):
 
 
 def search_steps(recipe: "Recipe") -> int:
-    """A random search counts against a budget."""
+    """The steps of the aid `random_search`, which count against a task's budget."""
     return recipe.in_effect().get("aids.random_search", 0)
 
 
@@ -95,7 +95,7 @@ def _first_difference(teams: Iterable[tuple[str, Provenance]]) -> str | None:
 
 def _settings(recipe: "Recipe") -> dict[str, Any]:
     from gridcomm.baselines.algorithms.recipe import dotted
-    from gridcomm.baselines.runs.user_code import portable
+    from gridcomm.baselines.runs.user_code.loading import recipe_table
 
-    table = {key: value for key, value in portable(recipe).items() if key not in _MAY_DIFFER}
+    table = {key: value for key, value in recipe_table(recipe).items() if key not in _MAY_DIFFER}
     return dict(dotted(table)) | {"frame_stack": recipe.config().frame_stack}

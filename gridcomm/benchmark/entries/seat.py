@@ -1,59 +1,94 @@
-"""The program that a seat's process runs: it holds the seat's agents and answers requests.
-
-A request is a pickled (method of `SeatProgram`, arguments). A reply is plain bytes, so the scoring
-process never unpickles what a submission wrote.
-"""
+"""What a seat's process runs: it makes that seat's agents, and has them act."""
 
 import functools
 import inspect
 import json
-import os
-import pickle
-import queue
-import select
-import signal
-import struct
 import sys
-import threading
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from gridcomm.common import importing
 from gridcomm.common.arrays import Array
-from gridcomm.common.extras import MissingExtraError
 from gridcomm.engine import Layout, configure
 from gridcomm.teams import Agent, Spec, Team, TeamError, find_team, spec_of
-from gridcomm.teams.protocol import ProviderError, blame
-
-REPLY_HEADER = struct.Struct("<BI")
-"""The request's outcome, and how many bytes follow: actions, or the cause of failure."""
-FAILED, SUCCEEDED, PROVIDER_FAILED = range(3)
 
 
-class Checkpoints:
-    """The checkpoints or run directories that a path with {task} and {training_seed} names."""
+class SeatProgram:
+    def __init__(self, seat: int, team: str, several_seeds: bool) -> None:
+        """`team` is that of `submission.toml`: a factory, or a pattern of checkpoint paths."""
+        self.seat, self.name, self.several_seeds = seat, team, several_seeds
+        self.agents: dict[int, tuple[Agent, Layout]] = {}
+        self.trained_teams: list[Any] = []
+        """Those that the factory has used. A trained team announces itself by an audit event, so
+        it is found however the factory wraps its agents."""
+        sys.addaudithook(self._note_trained_team)
 
-    def __init__(self, pattern: str) -> None:
-        self.pattern = pattern
+    def load(self) -> None:
+        if importing.is_reference(self.name):
+            try:
+                self.team: Any = find_team(self.name)
+            except TeamError as error:
+                raise TeamError(f"agent_{self.seat}: {error}") from None
+            missing = "training_seed parameter"
+            knows_its_seed = "training_seed" in inspect.signature(self.team).parameters
+        else:
+            self.team, missing = self._agent_of_checkpoint, "{training_seed} in its path"
+            knows_its_seed = "{training_seed}" in self.name
+        if self.several_seeds and not knows_its_seed:
+            raise TeamError(
+                f"several training seeds are listed, but {self.name} has no {missing}, so one team "
+                "would be counted several times"
+            )
 
-    def __call__(
+    def provenance(self, task: str, training_seed: int) -> bytes:
+        return json.dumps(_provenance(_load_checkpoint(self.name, task, training_seed))).encode()
+
+    def make_agent(
+        self, number: int, task: str, options: dict[str, Any], seed: int, extras: dict[str, Any]
+    ) -> bytes:
+        """The reply is the JSON of a `remote.AgentInfo`."""
+        self.trained_teams.clear()
+        config, parameters = configure(task, **options), inspect.signature(self.team).parameters
+        layout = spec_of(config, self.seat).layout  # not the team's own, which it could alter
+        wanted = {name: value for name, value in extras.items() if name in parameters}
+        rng = np.random.default_rng(seed)
+        agent = self.team(spec_of(config, self.seat), self.seat, rng, **wanted)
+        # The previous agent stays, since it may be playing the donor episodes of `shuffled`.
+        self.agents = dict(list(self.agents.items())[-1:])
+        self.agents[number] = agent, layout
+        notes = [getattr(x, "unfinished", None) for x in (agent, self.team, *self.trained_teams)]
+        reply = {
+            "skips_rows": hasattr(type(agent), "act_on"),
+            "unfinished": next((note for note in notes if note and isinstance(note, str)), ""),
+            "trained": list(map(_provenance, self.trained_teams)),
+        }
+        return json.dumps(reply, ensure_ascii=False).encode(errors="replace")
+
+    def act(self, number: int, obs: Array, first: Array, playing: Array | None) -> bytes:
+        agent: Any
+        agent, layout = self.agents[number]
+        action = agent.act(obs, first) if playing is None else agent.act_on(playing, obs, first)
+        return layout.flatten(action, (len(first),)).tobytes()
+
+    def _agent_of_checkpoint(
         self, spec: Spec, seat: int, rng: np.random.Generator, task: str, training_seed: int
     ) -> Agent:
-        return self.team_for(task, training_seed)(spec, seat, rng)
+        return _load_checkpoint(self.name, task, training_seed)(spec, seat, rng)
 
-    def team_for(self, task: str, training_seed: int) -> Team:
-        path = self.pattern.replace("{task}", task).replace("{training_seed}", str(training_seed))
-        return _load(Path(path))
+    def _note_trained_team(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "gridcomm.trained_team" and arguments[0].checkpoint:
+            self.trained_teams.append(arguments[0])
 
 
 @functools.lru_cache(maxsize=1)
-def _load(path: Path) -> Team:
+def _load_checkpoint(pattern: str, task: str, training_seed: int) -> Team:
     """Whoever runs an entry runs its code, so the run's own modules are trusted."""
+    path = Path(pattern.replace("{task}", task).replace("{training_seed}", str(training_seed)))
     team: Any = find_team(path, trust=True)
-    from gridcomm.baselines.runs.user_code import trained_file  # `find_team` names a missing extra
+    # This import comes after `find_team`, which names the extra if torch is missing.
+    from gridcomm.baselines.runs.user_code.loading import trained_file
 
     for source in team.checkpoint.code:
         file = trained_file(source, path).resolve()
@@ -75,128 +110,3 @@ def _provenance(team: Any) -> dict[str, Any]:
     networks = nn.ModuleList(each for part in parts for each in part if isinstance(each, nn.Module))
     parameters = sum(each.numel() for each in networks.parameters())
     return Provenance.of(team.checkpoint, parameters).model_dump()
-
-
-class SeatProgram:
-    def __init__(self, seat: int) -> None:
-        self.seat = seat
-        self.agents: dict[int, tuple[Agent, Layout]] = {}
-        self.trained: list[Any] = []
-        """The trained teams that the factory has seated, however it wraps their agents."""
-        sys.addaudithook(self._note_trained_team)
-
-    def _note_trained_team(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "gridcomm.trained_team" and arguments[0].checkpoint:
-            self.trained.append(arguments[0])
-
-    def load(self, factory: str, several_seeds: bool) -> None:
-        if not importing.is_reference(factory):
-            if several_seeds and "{training_seed}" not in factory:
-                raise TeamError(
-                    f"several training seeds are listed, but {factory} has no {{training_seed}} in "
-                    "its path, so one team would be counted several times"
-                )
-            self.team: Any = Checkpoints(factory)
-        else:
-            try:
-                self.team = find_team(factory)
-            except TeamError as error:
-                raise TeamError(f"agent_{self.seat}: {error}") from None
-        self.keywords = inspect.signature(self.team).parameters
-        if several_seeds and "training_seed" not in self.keywords:
-            raise TeamError(
-                f"several training seeds are listed, but {factory} has no training_seed "
-                "parameter, so one team would be counted several times"
-            )
-
-    def provenance(self, task: str, training_seed: int) -> bytes:
-        return json.dumps(_provenance(self.team.team_for(task, training_seed))).encode()
-
-    def begin(
-        self, number: int, task: str, options: dict[str, Any], seed: int, extras: dict[str, Any]
-    ) -> bytes:
-        """Make the agent. The reply is the JSON of an `isolation.Seated`."""
-        self.trained.clear()
-        config = configure(task, **options)
-        layout = spec_of(config, self.seat).layout
-        wanted = {name: value for name, value in extras.items() if name in self.keywords}
-        rng = np.random.default_rng(seed)
-        agent = self.team(spec_of(config, self.seat), self.seat, rng, **wanted)
-        # The previous agent stays, since a batch's donors may play beside it.
-        self.agents = {n: kept for n, kept in self.agents.items() if n == number - 1}
-        self.agents[number] = agent, layout
-        parts = agent, self.team, *self.trained
-        notes = [getattr(part, "unfinished", None) for part in parts]
-        reply = {
-            "skips_rows": hasattr(type(agent), "act_on"),
-            "unfinished": next((note for note in notes if note and isinstance(note, str)), ""),
-            "trained": list(map(_provenance, self.trained)),
-        }
-        return json.dumps(reply, ensure_ascii=False).encode(errors="replace")
-
-    def act(self, number: int, obs: Array, first: Array, playing: Array | None) -> bytes:
-        agent: Any
-        agent, layout = self.agents[number]
-        act = agent.act if playing is None else functools.partial(agent.act_on, playing)
-        return layout.flatten(act(obs, first), (len(first),)).tobytes()
-
-
-def kill_group(leader: int) -> None:
-    """End a seat's process and every process that it started."""
-    with suppress(OSError):  # it has already gone
-        if sys.platform == "win32":
-            os.kill(leader, signal.SIGTERM)
-        else:
-            os.killpg(leader, signal.SIGKILL)
-
-
-def serve(program: Any, name: str) -> None:
-    """Answer requests with the methods of `program`, until the process that asks has ended."""
-    if sys.platform != "win32":
-        _start_watchdog()
-    # The submission gets an empty stdin, and its stdout joins stderr: neither touches the pipes.
-    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
-    sys.path.insert(0, str(Path.cwd()))
-    while True:
-        method, arguments = requests.get()
-        try:
-            with blame(name):
-                outcome, body = SUCCEEDED, getattr(program, method)(*arguments) or b""
-        except TeamError as error:
-            outcome, body = FAILED, str(error).encode(errors="replace")
-        except ProviderError as error:
-            outcome, body = PROVIDER_FAILED, str(error).encode(errors="replace")
-        except MissingExtraError as error:
-            outcome, body = FAILED, f"{name}: {error}".encode()
-        replies.write(REPLY_HEADER.pack(outcome, len(body)) + body)
-        replies.flush()
-
-
-def _start_watchdog() -> None:
-    """Fork a process that ends this group when the scoring process dies.
-
-    A thread could not do this while the team is in a call that holds the GIL.
-    """
-    leader = os.getpid()
-    if os.fork() == 0:
-        requests = select.poll()
-        requests.register(0, select.POLLHUP)
-        requests.poll()
-        kill_group(leader)
-        os._exit(0)
-
-
-def _listen(incoming: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:
-    """Pass requests on. When they stop, the scoring process has died, and the seat follows it."""
-    with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            requests.put(pickle.load(incoming))
-    kill_group(os.getpid())
-
-
-if __name__ == "__main__":
-    serve(SeatProgram(int(sys.argv[1])), f"agent_{sys.argv[1]}")

@@ -47,18 +47,17 @@ def _distinct(items: list[Item]) -> list[Item]:
 
 Line = Annotated[str, Field(max_length=500), AfterValidator(_one_line)]
 Name = Annotated[str, Field(max_length=100), AfterValidator(_one_line), AfterValidator(_not_blank)]
-Names = Annotated[list[Name], Field(min_length=1, max_length=100), AfterValidator(_distinct)]
+Distinct = Annotated[list[Item], AfterValidator(_distinct)]
+Names = Annotated[Distinct[Name], Field(min_length=1, max_length=100)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class DeclaredTraining(Document):
     steps: Count
     """Environment steps for one task and seed: the most, where they differ."""
-    task_steps: dict[Name, Count] = {}  # noqa: RUF012
-    """For the tasks that were trained for fewer."""
-    seeds: Annotated[
-        list[Count], Field(min_length=1, max_length=MAX_SEEDS), AfterValidator(_distinct)
-    ]
+    task_steps: dict[Name, Count] = Field(default={})
+    """The steps of the tasks that were trained for fewer than `steps`."""
+    seeds: Distinct[Count] = Field(min_length=1, max_length=MAX_SEEDS)
     shaping: bool
     privileged_state: bool
     gradients_across_agents: bool
@@ -73,7 +72,7 @@ class DeclaredTraining(Document):
         return [names.get(aid, aid).replace("_", " ") for aid in AIDS if getattr(self, aid)]
 
 
-class Options(Document):
+class TaskOptions(Document):
     """What an entry may choose about a task."""
 
     frame_stack: int | Literal["none"] | None = None
@@ -101,7 +100,7 @@ class OwnTask(Document):
 
     id: Name
     """Such as "my_module:Corridor-v0". Its module is imported only by `run` and `verify`."""
-    settings: dict[Name, Any] = {}  # noqa: RUF012
+    settings: dict[Name, Any] = Field(default={})
     episodes: Annotated[int, Field(ge=2, le=10_000)] = 1000
 
     def config(self) -> Config:
@@ -115,17 +114,18 @@ class OwnTask(Document):
 class Submission(Document):
     format: int = SUBMISSION_FORMAT
     suite: int = 1
+    """The entries of version 0.1.0 have no such key."""
     name: Name
     authors: Names
     link: Line = ""
     about: Line = ""
     team: Line
-    tracks: Annotated[list[Name], Field(max_length=100), AfterValidator(_distinct)] = []  # noqa: RUF012
+    tracks: Distinct[Name] = Field(default=[], max_length=100)
     tasks: Names | None = None
     """Those of the tracks' tasks that the team can play. By default all."""
     training: DeclaredTraining
-    options: dict[str, Options] = {}  # noqa: RUF012
-    own_tasks: Annotated[dict[Name, OwnTask], Field(max_length=100)] = {}  # noqa: RUF012
+    options: dict[str, TaskOptions] = Field(default={})
+    own_tasks: dict[Name, OwnTask] = Field(default={}, max_length=100)
 
     @field_validator("link")
     @classmethod
@@ -223,7 +223,7 @@ class Submission(Document):
         """The suite's task with this entry's options."""
         chosen: dict[str, Any] = {}
         for key in (_EVERY_TASK, task):
-            chosen |= self.options.get(key, Options()).model_dump(exclude_none=True)
+            chosen |= self.options.get(key, TaskOptions()).model_dump(exclude_none=True)
         chosen = with_nulls(chosen)
         if "channel" in chosen:  # an entry's table is the whole channel
             chosen["channel"] = as_channel(chosen["channel"])
@@ -250,7 +250,7 @@ def read_submission(folder: Path) -> Submission:
 
 
 def check_new_folder(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and all(map(files.is_leftover, folder.iterdir()))):
+    if not files.is_unused(folder):
         raise ValueError(f"{folder} exists and is not an empty folder: choose another name")
     files.check_writable(folder)
 

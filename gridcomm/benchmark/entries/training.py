@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import tomlkit
 
 from gridcomm.baselines.algorithms.recipe import differences
-from gridcomm.baselines.runs.checkpoint import Checkpoint
-from gridcomm.baselines.runs.sweeps.plan import Job
-from gridcomm.baselines.runs.sweeps.runner import run_jobs
-from gridcomm.baselines.runs.user_code import code_of, portable
+from gridcomm.baselines.runs.checkpoint import Checkpoint, load_checkpoint
+from gridcomm.baselines.runs.sweeps.plan import PlannedRun
+from gridcomm.baselines.runs.sweeps.runner import train_all
+from gridcomm.baselines.runs.user_code.loading import code_of, recipe_table
 from gridcomm.benchmark.entries import from_runs
 from gridcomm.benchmark.entries.planning import RUNS_FOLDER
 from gridcomm.benchmark.entries.provenance import Provenance
@@ -29,68 +29,72 @@ from gridcomm.common.settings import to_toml
 
 Weights: TypeAlias = Mapping[str, Sequence[Checkpoint]]
 """Each task's checkpoints, in the order of their seeds."""
-Tell: TypeAlias = Callable[[str], None]
+Log: TypeAlias = Callable[[str], None]
 
 
 def train_entry(
     suite: Suite,
-    planned: Sequence[Job],
+    planned: Sequence[PlannedRun],
     out: Path,
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
-    tell: Tell = print,
+    log: Log = lambda line: None,
     trust: bool = False,
     **fields: Any,
 ) -> Submission:
-    """Train what `out` lacks of these runs, and add them to the entry that it holds."""
+    """Train the runs that `out` does not hold yet, and add them to its entry."""
     check_entry(suite, planned, out, trust)
-    for task, recipe in {job.cell: job.recipe for job in planned}.items():
-        tell(f"{task}: {recipe.steps:,} steps; channel: {recipe.config().channel or 'none'}")
+    for task, recipe in {run.row: run.recipe for run in planned}.items():
+        log(f"{task}: {recipe.steps:,} steps; channel: {recipe.config().channel or 'none'}")
     # The longest runs start first, so that the cores finish together.
-    longest = sorted(planned, key=lambda job: -job.recipe.steps * job.recipe.config().n_agents)
-    run_jobs(longest, out, jobs, scheduler, tell, trust)
+    longest = sorted(planned, key=lambda run: -run.recipe.steps * run.recipe.config().n_agents)
+    train_all(longest, out, jobs, scheduler, log, trust)
     check_entry(suite, planned, out, trust)  # the user may have edited it meanwhile
     add_runs(suite, planned, out)
-    return describe_entry(suite, out, tell, trust, **fields)
+    return describe_entry(suite, out, log, trust, **fields)
 
 
-def check_entry(suite: Suite, planned: Sequence[Job], out: Path, trust: bool = False) -> None:
+def check_entry(
+    suite: Suite, planned: Sequence[PlannedRun], out: Path, trust: bool = False
+) -> None:
     """Refuse runs that could not join the entry in `out`, or only by undoing an edit to it."""
     if not (out / RUNS_FOLDER).is_dir():
         check_new_folder(out)
-        sample = {planned[0].cell: [Checkpoint(planned[0].recipe, 0, {}, False)]}
+        sample = {planned[0].row: [Checkpoint(planned[0].recipe, 0, {}, False)]}
         files.validate(Submission, from_runs.described(out.resolve().name, suite, sample), out)
         return
     for source in code_of(planned[0].recipe):
-        if (copy := out / source.file).exists() and not source.is_in(copy):
+        if (copy := out / source.file).exists() and not source.matches(copy):
             raise ValueError(
                 f"{copy} differs from {Path(source.folder, source.file)}, so one of them has "
                 "changed since the entry was trained: restore it, or choose another --out"
             )
-    stored, free = stored_weights(suite, out, trust), dict.fromkeys(["seed", "about"])
+    stored, ignored = stored_weights(suite, out, trust), dict.fromkeys(["seed", "about"])
     if (out / SUBMISSION_FILE).exists():
         _check_description(suite, planned, out, _with_every_seed(stored))
-    for job in planned:
-        for other in stored.get(job.cell, [])[:1]:
-            if changed := differences(portable(other.recipe) | free, portable(job.recipe) | free):
+    for run in planned:
+        for other in stored.get(run.row, [])[:1]:
+            if changed := differences(
+                recipe_table(other.recipe) | ignored, recipe_table(run.recipe) | ignored
+            ):
                 raise ValueError(
-                    f"{out} holds {job.cell} from another recipe (its {changed[0]}): choose "
+                    f"{out} holds {run.row} from another recipe (its {changed[0]}): choose "
                     "another --out"
                 )
 
 
-def add_runs(suite: Suite, planned: Sequence[Job], out: Path) -> None:
-    """Copy what the entry lacks of these finished runs."""
+def add_runs(suite: Suite, planned: Sequence[PlannedRun], out: Path) -> None:
+    """Copy the weights, curves and modules of finished runs into the entry."""
     contents = {out / RUNS_FOLDER / ".gitignore": b"*\n"}
-    for job in planned:
-        run = out / job.folder
-        [checkpoint] = from_runs.seeds_of_one_recipe([run], False)
-        for path, content in from_runs.files_of(suite, run, checkpoint, job.cell, out).items():
+    for run in planned:
+        folder = out / run.folder
+        checkpoint = load_checkpoint(folder)
+        for path, content in from_runs.files_of(suite, folder, checkpoint, run.row, out).items():
             if not path.exists():
                 contents[path] = content
             elif content_hash(path.read_bytes()) != content_hash(content):
-                raise ValueError(f"{path} is not that of the run in {run}: move it away")
+                raise ValueError(f"{path} is not that of the run in {folder}: move it away")
     files.write_all(contents)
 
 
@@ -104,25 +108,25 @@ def stored_weights(suite: Suite, folder: Path, trust: bool = False) -> Weights:
 
 
 def describe_entry(
-    suite: Suite, folder: Path, tell: Tell, trust: bool = False, **fields: Any
+    suite: Suite, folder: Path, log: Log, trust: bool = False, **fields: Any
 ) -> Submission:
     """Write or update `submission.toml` for the weights. A task enters if it has every seed.
 
     `fields`, such as the name, go into a new file only.
     """
     stored, path = stored_weights(suite, folder, trust), folder / SUBMISSION_FILE
-    every, whole = seeds_of(stored), _with_every_seed(stored)
-    if not whole:
+    every, complete = seeds_of(stored), _with_every_seed(stored)
+    if not complete:
         raise ValueError(f"no task in {folder} has all of the seeds {sorted(every)}: train them")
-    for task in sorted(stored.keys() - whole.keys()):
+    for task in sorted(stored.keys() - complete.keys()):
         lacking = sorted(every - seeds_of({task: stored[task]}))
-        tell(f"{task} is left out until it also has the seeds {lacking}")
-    text = to_toml(from_runs.described(folder.resolve().name, suite, whole) | fields)
+        log(f"{task} is left out until it also has the seeds {lacking}")
+    text = to_toml(from_runs.described(folder.resolve().name, suite, complete) | fields)
     earlier = files.read_text(path, files.MEBIBYTE) if path.exists() else None
     if earlier is not None:
         text = _updated(earlier, text, read_submission(folder))
     submission = files.validate(Submission, tomlkit.parse(text).unwrap(), folder)
-    if text != earlier:  # the same file keeps its hash, and so its result
+    if text != earlier:  # an unchanged file keeps its hash, so its result stays valid
         files.write_bytes(path, text.encode())
     return submission
 
@@ -135,24 +139,26 @@ def _with_every_seed(stored: Weights) -> Weights:
     return {task: found for task, found in stored.items() if len(found) == len(seeds_of(stored))}
 
 
-def _check_description(suite: Suite, planned: Sequence[Job], out: Path, whole: Weights) -> None:
-    """Refuse an edit to a key that follows from the weights, since it would be written again."""
+def _check_description(
+    suite: Suite, planned: Sequence[PlannedRun], out: Path, complete: Weights
+) -> None:
+    """Refuse an edit to a key that is derived from the weights, since training would undo it."""
     written = read_submission(out)
     if written.suite != suite.version:
         raise ValueError(f"{out} is an entry of suite {written.suite}: choose another --out")
-    if not whole:
+    if not complete:
         return
-    implied = files.validate(Submission, from_runs.described(written.name, suite, whole), out)
-    kept = [task for task in whole if task in written.entered()]
-    seeds = {*written.training.seeds, *(job.recipe.seed for job in planned)}
+    implied = files.validate(Submission, from_runs.described(written.name, suite, complete), out)
+    kept = [task for task in complete if task in written.entered()]
+    seeds = {*written.training.seeds, *(run.recipe.seed for run in planned)}
 
     def has_its_steps(task: str) -> bool:
-        least = Provenance.of(whole[task][0]).planned_steps
+        least = Provenance.of(complete[task][0]).planned_steps
         return least <= written.training.steps_on(task) <= implied.training.steps_on(task)
 
     unedited = {
         "team": written.team == implied.team,
-        "tasks": whole.keys() <= {*kept, *(job.cell for job in planned)},
+        "tasks": complete.keys() <= {*kept, *(run.row for run in planned)},
         "options": all(written.config(task) == implied.config(task) for task in kept),
         "training.seeds": seeds >= {*implied.training.seeds},
         "training.steps": all(map(has_its_steps, kept)),
@@ -166,7 +172,7 @@ def _check_description(suite: Suite, planned: Sequence[Job], out: Path, whole: W
 
 
 def _updated(earlier: str, fresh: str, written: Submission) -> str:
-    """The earlier text, comments and all, with the keys that follow from the weights renewed."""
+    """The earlier text, comments and all, with new values for the keys derived from weights."""
     document, table = tomlkit.parse(earlier), tomlkit.parse(fresh).unwrap()
     del table["name"], table["authors"]
     if not re.fullmatch(rf"{from_runs.ABOUT_AIDS}[a-z, ]+\.", written.about):

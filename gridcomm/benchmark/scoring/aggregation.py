@@ -4,10 +4,10 @@ The interquartile mean is taken over seeds, which repeat one experiment, and nev
 it would discard an entry's best tasks. Arrays are (tasks, seeds).
 
 An interval is the percentiles of 2,000 draws. Each moves a task's score by a Gaussian error for its
-episodes, and by one from Tukey and McLaughlin's t distribution for its seeds. A task within three
-standard errors of its margin counts towards the upper end alone. No draw leaves the range of the
-task's measure. Anchors count as constants, and a task is scored only if they are at least 0.02
-apart.
+episodes, and by one from Tukey and McLaughlin's t distribution for its seeds. A task's noise floor
+is the score that silence can reach by luck. A task within three standard errors of it counts only
+towards the upper end. No draw leaves the range of the task's measure. Anchors count as constants,
+and a task is scored only if they are at least 0.02 apart.
 """
 
 import math
@@ -55,21 +55,23 @@ def over_seeds(scores: Array, errors: Array, span: Span = (-math.inf, math.inf))
 
 
 def over_tasks(
-    scores: Array, errors: Array, margins: Array, tops: Array | None = None
+    scores: Array, errors: Array, noise_floors: Array, tops: Array | None = None
 ) -> BoardScore:
-    """The mean of the tasks' interquartile means. One that is within its margin counts as 0.
+    """The mean of the tasks' interquartile means. One under its noise floor counts as 0.
 
-    The margins must not depend on the scores, so that a better score never lowers the result.
+    The floors must not depend on the scores, so that a better score never lowers the result.
     `tops` holds the most that each task's true score can be.
     """
     # Scores are floored at 0, or an entry would gain by leaving out its worst tasks.
     errors = errors * (scores > -_CLEAR * errors)
     values, draws = _interquartile_means(np.maximum(scores, 0), errors)
-    # A task near its margin may truly lie on either side, so it counts for the upper end alone.
-    clear = values > margins + _CLEAR * _of_the_mean(errors)
+    # A task near its floor may truly lie on either side, so it raises only the upper end.
+    clear = values > noise_floors + _CLEAR * _error_of_mean(errors)
     highs = draws.clip(0, None if tops is None else tops[:, None])
     lows = highs * clear[:, None]
-    return _estimate((values * (values > margins)).mean(), lows.mean(axis=0), highs.mean(axis=0))
+    return _estimate(
+        (values * (values > noise_floors)).mean(), lows.mean(axis=0), highs.mean(axis=0)
+    )
 
 
 def _interquartile_means(scores: Array, errors: Array) -> tuple[Array, Array]:
@@ -84,7 +86,7 @@ def _interquartile_means(scores: Array, errors: Array) -> tuple[Array, Array]:
     kept = seeds - 2 * cut
     middle = np.sort(scores)[:, cut : seeds - cut]
     values = middle.mean(axis=1)
-    draws = values[:, None] + _of_the_mean(errors)[:, None] * rng.standard_normal((tasks, DRAWS))
+    draws = values[:, None] + _error_of_mean(errors)[:, None] * rng.standard_normal((tasks, DRAWS))
     if kept > 1:
         winsorised = scores.clip(middle[:, :1], middle[:, -1:])
         deviations = winsorised - winsorised.mean(axis=1, keepdims=True)
@@ -93,7 +95,7 @@ def _interquartile_means(scores: Array, errors: Array) -> tuple[Array, Array]:
     return values, draws
 
 
-def _of_the_mean(errors: Array) -> Array:
+def _error_of_mean(errors: Array) -> Array:
     return np.sqrt(np.square(errors).sum(axis=1)) / errors.shape[1]
 
 

@@ -1,16 +1,13 @@
-"""One play: an entry's seats on one task. As a program, the referee of the entry's own tasks.
+"""One play: an entry's team, of one training seed, on one task.
 
-An own task's world is the entry's code. So it runs in the hashed copy of the folder, in a process
-that learns nothing of the suite's episodes, and the scoring process never imports it.
+An entry's own task is the entry's code, which the scoring process never imports. It is played by a
+referee: an isolated process with seats of its own, which learns nothing of the suite's episodes.
 """
 
 import functools
 
-from gridcomm.benchmark.entries import claims
 from gridcomm.benchmark.entries.curves import read_curve
-from gridcomm.benchmark.entries.isolation import RemoteTeam, SeatPool
-from gridcomm.benchmark.entries.seat import serve
-from gridcomm.benchmark.entries.submission import Submission
+from gridcomm.benchmark.entries.remote import RemoteTeam, SeatPool
 from gridcomm.benchmark.scoring.results import (
     Outcomes,
     Play,
@@ -19,18 +16,20 @@ from gridcomm.benchmark.scoring.results import (
     conditions_of,
     metric_of,
 )
-from gridcomm.benchmark.snapshot import Snapshot
 from gridcomm.engine import Config
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.experiment import play_conditions
 from gridcomm.teams.protocol import ProviderError
 
+_OWN_TASK_STEPS = 360
+"""A whole play of an own task may take as long as this many steps: an hour by default."""
 
-def play_task(seats: SeatPool, config: Config, task: str, training_seed: int, seed: int) -> Play:
+
+def play_task(pool: SeatPool, config: Config, task: str, training_seed: int, seed: int) -> Play:
     """Play every condition on the episodes of `seed`. A play that fails has an `error`."""
-    submission = seats.submission
-    check = functools.partial(claims.check_team, submission, task)
-    team, episodes = RemoteTeam(seats, task, training_seed, check), submission.episodes(task)
+    submission = pool.submission
+    team = RemoteTeam(pool, config.n_agents, task, training_seed)
+    episodes = submission.episodes(task)
     try:
         played = play_conditions(team, TaskArena(config), episodes, seed, conditions_of(config))
         metric = metric_of(submission, task)
@@ -52,7 +51,7 @@ def play_task(seats: SeatPool, config: Config, task: str, training_seed: int, se
 
 def _training_of(team: RemoteTeam) -> TrainingRecord | None:
     """Only a team of one checkpoint, on a task of the suite, has a record."""
-    if len(team.trained) != 1 or team.task in team.seats.submission.own_tasks:
+    if len(team.trained) != 1 or team.task in team.pool.submission.own_tasks:
         return None
     [trained] = team.trained.values()
     return TrainingRecord(
@@ -60,26 +59,36 @@ def _training_of(team: RemoteTeam) -> TrainingRecord | None:
         parameters=trained.parameters,
         gradients_across_agents=bool(trained.aids["gradients_across_agents"]),
         weights=trained.weights,
-        curve=read_curve(team.seats.code.copy, team.task, team.training_seed),
+        curve=read_curve(team.pool.code.copy, team.task, team.training_seed),
     )
 
 
-class Referee:
-    """Answers the scoring process, and has seats of its own."""
+def play_own_task(pool: SeatPool, task: str, training_seed: int, seed: int) -> Play:
+    """As `play_task`, through the referee. The entry's code ran there, so it is checked."""
+    program = functools.partial(Referee, pool.submission, pool.code, pool.step_seconds)
+    seconds = pool.start_seconds + _OWN_TASK_STEPS * pool.step_seconds
+    try:
+        referee = pool.process("the referee", program)
+        reply = referee.ask("play", (task, training_seed, seed), seconds, "playing the task")
+        play = Play.model_validate_json(reply)
+        if play.key != (task, training_seed):
+            raise ValueError("the referee reported another play")
+        play.check(pool.submission)
+    except ProviderError:
+        raise
+    except ValueError as error:
+        return Play.failed(task, training_seed, error)
+    return play.judged(pool.submission)
 
-    def load(self, submission: Submission, code: Snapshot, step_seconds: float) -> None:
-        self.seats = SeatPool(submission, code, step_seconds)
+
+class Referee(SeatPool):
+    def load(self) -> None:
+        """Seats are started by the first play, since their number depends on the task."""
 
     def play(self, task: str, training_seed: int, seed: int) -> bytes:
-        config = self.seats.submission.own_tasks[task].config()
+        config = self.submission.own_tasks[task].config()
         try:
-            self.seats.start(config.n_agents)
-            play = play_task(self.seats, config, task, training_seed, seed)
+            return play_task(self, config, task, training_seed, seed).model_dump_json().encode()
         finally:
-            for line in self.seats.take_printed():
+            for line in self.take_printed():
                 print(line)
-        return play.model_dump_json().encode()
-
-
-if __name__ == "__main__":
-    serve(Referee(), "the referee")

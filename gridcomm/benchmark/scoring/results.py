@@ -1,12 +1,11 @@
 """The result file: every episode's outcome, and what produced it."""
 
 import importlib.metadata
-import json
 import lzma
 import platform
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 import pydantic_core
@@ -14,7 +13,7 @@ from pydantic import Field, model_validator
 
 from gridcomm.benchmark.entries.curves import Curve
 from gridcomm.benchmark.entries.submission import Count, Line, Name, Submission
-from gridcomm.benchmark.snapshot import MAX_FILES, RESULT_KIND, hash_of, is_compressed
+from gridcomm.benchmark.snapshot import MAX_FILES, RESULT_KIND, hash_of
 from gridcomm.benchmark.suites.suite import NEWEST, VERSIONS
 from gridcomm.common import files
 from gridcomm.common.arrays import Array
@@ -31,33 +30,27 @@ from gridcomm.evaluation.verdict import (
 )
 
 RESULT_FORMAT = 5
-"""Format 5 adds a play's `training`. A result is written in the oldest format that holds it."""
-DIVISIONS_FORMAT = 4
-"""Format 4 adds what suite 2 needs."""
-OWN_TASKS_FORMAT = 3
-"""Format 3 adds own tasks."""
-SUITE_ONLY_FORMAT = 2
-"""Format 2 assigns conditions at random, and adds a play's `in_turn` and `unfinished`."""
+"""Format 2 assigned conditions at random, and added a play's `in_turn` and `unfinished`. Format 3
+added own tasks, format 4 divisions and metrics, and format 5 a play's `training`."""
 
-_MAX_BYTES = 64 * files.MEBIBYTE
 _DECIMALS = 4
 _LARGEST = 1_000_000
 _ERROR_CHARACTERS = 500
 _CONDITIONS = ("normal", "cut", "shuffled")
 
-_Counts = Annotated[list[Annotated[int, Field(ge=0, le=_LARGEST)]], Field(fail_fast=True)]
+Number = TypeVar("Number")
+_PerEpisode = Annotated[list[Number], Field(fail_fast=True)]
+_Count = Annotated[int, Field(ge=0, le=_LARGEST)]
 
 
 class Outcomes(Document):
     """How each episode went under one condition."""
 
-    returns: Annotated[
-        list[Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]], Field(fail_fast=True)
-    ]
-    steps: Annotated[list[Annotated[int, Field(ge=1, le=_LARGEST)]], Field(fail_fast=True)]
-    success: Annotated[list[Annotated[int, Field(ge=0, le=1)]], Field(fail_fast=True)] | None
-    metrics: Annotated[dict[Name, _Counts], Field(max_length=1)] = {}  # noqa: RUF012
-    """The world's own count, on a task that is scored by one."""
+    returns: _PerEpisode[Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]]
+    steps: _PerEpisode[Annotated[int, Field(ge=1, le=_LARGEST)]]
+    success: _PerEpisode[Annotated[int, Field(ge=0, le=1)]] | None
+    metrics: dict[Name, _PerEpisode[_Count]] = Field(default={}, max_length=1)
+    """A count that the task is scored by, such as the cars delivered."""
 
     @classmethod
     def of(cls, played: Episodes, metric: str | None = None) -> Self:
@@ -69,11 +62,8 @@ class Outcomes(Document):
         )
 
     def columns(self) -> dict[str, Any]:
-        return {
-            "returns": self.returns,
-            "steps": self.steps,
-            "success": self.success,
-        } | self.metrics
+        usual = {"returns": self.returns, "steps": self.steps, "success": self.success}
+        return usual | self.metrics
 
     def episodes(self) -> Episodes:
         success = None if self.success is None else np.array(self.success, np.bool_)
@@ -136,14 +126,14 @@ class Play(Document):
     training_seed: int
     error: Line | None = None
     in_turn: bool = False
-    """Its conditions played the same episodes one after another, so drift can sway its verdict."""
+    """In format 1, conditions were played one after another, so drift can sway the verdict."""
     unfinished: Line | None = None
     """Such as "trained for 0 of 200,000 steps", from a team whose training was cut short."""
     score: float | None = None
     verdict: Name | None = None
     rules: TaskRules | None = None
     training: TrainingRecord | None = None
-    conditions: Annotated[dict[str, Outcomes], Field(max_length=3)] = {}  # noqa: RUF012
+    conditions: dict[str, Outcomes] = Field(default={}, max_length=3)
 
     @property
     def key(self) -> tuple[str, int]:
@@ -206,7 +196,7 @@ class Play(Document):
 
 class Result(Document):
     kind: str = RESULT_KIND
-    format: int = SUITE_ONLY_FORMAT
+    format: int = RESULT_FORMAT
     suite: int = 1
     versions: Annotated[dict[Name, Name], Field(max_length=20)]
     submission: Submission
@@ -221,11 +211,7 @@ class Result(Document):
     def _fits_the_suite(self) -> Self:
         if self.suite != self.submission.suite:
             raise ValueError(f"it is of suite {self.suite}, but its submission is not")
-        if (needed := format_for(self.submission, self.plays)) > max(
-            self.format, SUITE_ONLY_FORMAT
-        ):
-            raise ValueError(f"what it holds needs format {needed}")
-        unplayed = set(plan(self.submission))
+        unplayed = set(planned_plays(self.submission))
         for play in self.plays:
             if play.key not in unplayed:
                 raise ValueError(
@@ -237,48 +223,28 @@ class Result(Document):
         return self
 
     def with_plays(self, plays: Iterable[Play]) -> Self:
-        plays = list(plays)
-        return self.model_copy(
-            update={"plays": plays, "format": format_for(self.submission, plays)}
-        )
+        return self.model_copy(update={"plays": list(plays)})
 
     def content(self) -> dict[str, Any]:
-        """As plain data, without the keys of newer formats than its own."""
-        entry: dict[str, Any] = {}
-        play: dict[str, Any] = {}
-        if self.format < RESULT_FORMAT:
-            play["training"] = True
-        if self.format < DIVISIONS_FORMAT:
-            entry |= {"suite": True, "training": {"task_steps", "division"}}
-            play |= {"conditions": {"__all__": {"metrics"}}, "rules": {"channel_ceiling"}}
-        if self.format < OWN_TASKS_FORMAT:
-            entry["own_tasks"] = play["rules"] = True
-        return self.model_dump(exclude={"submission": entry, "plays": {"__all__": play}})
+        """As plain data. A result of an older format has only the keys that its file had."""
+        return self.model_dump(exclude_unset=self.format < RESULT_FORMAT)
 
     def sealed(self) -> Self:
+        """With its checksum, which marks it as finished."""
         content = self.content()
-        del content["checksum"]
-        if self.format == 1:
-            for play in content["plays"]:
-                del play["in_turn"], play["unfinished"]
+        content.pop("checksum", None)
+        for play in content["plays"] if self.format == 1 else ():
+            play.pop("in_turn", None)  # `read_result` adds it
         return self.model_copy(update={"checksum": hash_of(content)})
 
     def edited(self) -> bool:
         return self.checksum not in (None, self.sealed().checksum)
 
 
-def plan(submission: Submission) -> list[tuple[str, int]]:
+def planned_plays(submission: Submission) -> list[tuple[str, int]]:
     """The key of every play that a submission makes."""
     tasks = [*submission.entered(), *submission.own_tasks]
     return [(task, seed) for task in tasks for seed in submission.training.seeds]
-
-
-def format_for(submission: Submission, plays: Iterable[Play] = ()) -> int:
-    if submission.suite > 2 or any(play.training for play in plays):
-        return RESULT_FORMAT
-    if submission.suite > 1:
-        return DIVISIONS_FORMAT
-    return OWN_TASKS_FORMAT if submission.own_tasks else SUITE_ONLY_FORMAT
 
 
 def metric_of(submission: Submission, task: str) -> str | None:
@@ -297,7 +263,7 @@ def current_versions() -> dict[str, str]:
 
 def read_result(path: Path, finished: bool = True) -> Result:
     """Read and check a result file. It runs no submitted code."""
-    data = _read_compressed(path) if is_compressed(path) else files.read_json(path, _MAX_BYTES)
+    data = files.read_json(path)
     if not isinstance(data, Mapping) or data.get("kind") != RESULT_KIND:
         raise ValueError(f"{path} is not a result of `gridcomm bench run`")
     files.check_format(path, data.get("format"), RESULT_FORMAT)
@@ -316,20 +282,8 @@ def read_result(path: Path, finished: bool = True) -> Result:
 
 
 def write_result(path: Path, result: Result) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     content = pydantic_core.to_json(result.content()) + b"\n"
-    files.write_bytes(path, lzma.compress(content) if is_compressed(path) else content)
-
-
-def _read_compressed(path: Path) -> Any:
-    try:
-        with lzma.open(path) as file:
-            content = file.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise ValueError(f"it unpacks past the limit of {_MAX_BYTES // files.MEBIBYTE} MiB")
-        return json.loads(content)
-    except (lzma.LZMAError, EOFError, ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not a compressed result: {error}") from None
+    files.write_bytes(path, lzma.compress(content) if files.is_compressed(path) else content)
 
 
 def _one_line(value: object) -> str:

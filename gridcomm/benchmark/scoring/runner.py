@@ -18,23 +18,20 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
 
-from gridcomm.benchmark.entries import claims
-from gridcomm.benchmark.entries.isolation import STEP_SECONDS, SeatPool
+from gridcomm.benchmark.entries.remote import STEP_SECONDS, SeatPool
 from gridcomm.benchmark.entries.submission import SUBMISSION_FILE, read_submission
 from gridcomm.benchmark.scoring import playing
 from gridcomm.benchmark.scoring.results import (
     Play,
     Result,
     current_versions,
-    format_for,
-    plan,
+    planned_plays,
     read_result,
     write_result,
 )
 from gridcomm.benchmark.snapshot import changes, hash_of, is_result, snapshot
 from gridcomm.common import files, streams
 from gridcomm.teams import TeamError
-from gridcomm.teams.protocol import ProviderError
 
 Keys: TypeAlias = Sequence[tuple[str, int]]
 Progress: TypeAlias = Callable[[Keys], Iterable[tuple[str, int]]]
@@ -47,10 +44,10 @@ def run(
     out: Path,
     *,
     overwrite: bool = False,
-    grown: bool = False,
+    incremental: bool = False,
     step_seconds: float = STEP_SECONDS,
     progress: Progress = iter,
-    tell: Callable[[str], None] = print,
+    log: Callable[[str], None] = lambda line: None,
 ) -> Result:
     """Score the submission in `folder` on the public episodes, saving to `out` after each play.
 
@@ -58,17 +55,16 @@ def run(
 
     Args:
         overwrite: Start again if `out` is a result. Any other file is never replaced.
-        grown: If the entry has changed since `out`, keep the plays whose teams have not.
+        incremental: If the entry has changed since `out`, keep the plays whose teams have not.
         step_seconds: The time that one `act` may take.
         progress: Wraps the list of (task, training seed) to play.
-        tell: Gets a line when a seat fails or prints.
+        log: Gets a line when a seat fails or prints.
     """
     submission = read_submission(folder)
     check_out(out)
-    with snapshot(folder) as code, closing(SeatPool(submission, code, step_seconds)) as seats:
-        claims.check_checkpoints(seats)
+    with snapshot(folder) as code, closing(SeatPool(submission, code, step_seconds)) as pool:
+        pool.check_checkpoints()
         result = Result(
-            format=format_for(submission),
             suite=submission.suite,
             versions=current_versions(),
             submission=submission,
@@ -76,20 +72,20 @@ def run(
             files=code.hashes,
             plays=[],
         )
-        earlier = _resumable(out, result, grown) if out.exists() and not overwrite else result
+        earlier = _resumable(out, result, incremental) if out.exists() and not overwrite else result
         plays = {play.key: play for play in earlier.plays if not play.error}
-        keys = plan(submission)
+        keys = planned_plays(submission)
         remaining = [key for key in keys if key not in plays]
         if any(play.in_turn for play in plays.values()):
-            tell(
+            log(
                 f"{out} keeps its plays of format 1, marked as played in turn. --overwrite would "
                 "replay them with their conditions assigned at random"
             )
         if earlier.checksum and not remaining:
             return earlier
         if plays and remaining:
-            tell(f"resuming {out}: {len(plays)} of {len(keys)} plays are done")
-        for play in play_all(seats, progress(remaining), submission.the_suite.seed, tell):
+            log(f"resuming {out}: {len(plays)} of {len(keys)} plays are done")
+        for play in play_all(pool, progress(remaining), submission.the_suite.seed, log):
             plays[play.key] = play
             write_result(out, result.with_plays(plays.values()))
     result = result.with_plays(plays[key] for key in keys).sealed()
@@ -107,21 +103,21 @@ def check_out(path: Path) -> None:
 
 
 def play_all(
-    seats: SeatPool, keys: Iterable[tuple[str, int]], seed: int, tell: Callable[[str], None]
+    pool: SeatPool, keys: Iterable[tuple[str, int]], seed: int, log: Callable[[str], None]
 ) -> Iterator[Play]:
     """Play each (task, training seed). One that fails has an `error`, and the others go on."""
-    several_seeds = len(seats.submission.training.seeds) > 1
+    several_seeds = len(pool.submission.training.seeds) > 1
     for task, training_seed in keys:
         label = f"{task}, training seed {training_seed}" if several_seeds else task
         try:
-            play = _play(seats, task, training_seed, seed)
+            play = _play(pool, task, training_seed, seed)
         except TeamError as error:  # a team that cannot be imported would fail on every task
             raise TeamError(f"{label}: {error}") from None
         finally:
-            for line in seats.take_printed():
-                tell(f"{label}: {line}")
+            for line in pool.take_printed():
+                log(f"{label}: {line}")
         if play.error:
-            tell(f"{label}: {play.error}")
+            log(f"{label}: {play.error}")
         yield play
 
 
@@ -130,28 +126,16 @@ def world_seed(seed: int, task: str, replicate: int) -> int:
     return streams.hashed("benchmark", seed, task, replicate)
 
 
-def _play(seats: SeatPool, task: str, training_seed: int, seed: int) -> Play:
-    submission = seats.submission
+def _play(pool: SeatPool, task: str, training_seed: int, seed: int) -> Play:
+    submission = pool.submission
     # Episodes depend on the seed's place in the list, so no choice of seed picks lucky ones.
     seed = world_seed(seed, task, submission.training.seeds.index(training_seed))
-    if task not in submission.own_tasks:
-        config = submission.config(task)
-        seats.start(config.n_agents)
-        return playing.play_task(seats, config, task, training_seed, seed)
-    try:
-        reply = seats.refereed(playing.__name__, task, training_seed, seed)
-        play = Play.model_validate_json(reply)
-        if play.key != (task, training_seed):
-            raise ValueError("the referee reported another play")
-        play.check(submission)
-    except ProviderError:
-        raise
-    except ValueError as error:
-        return Play.failed(task, training_seed, error)
-    return play.judged(submission)
+    if task in submission.own_tasks:
+        return playing.play_own_task(pool, task, training_seed, seed)
+    return playing.play_task(pool, submission.config(task), task, training_seed, seed)
 
 
-def _resumable(path: Path, started: Result, grown: bool) -> Result:
+def _resumable(path: Path, started: Result, incremental: bool) -> Result:
     try:
         earlier = read_result(path, finished=False)
     except ValueError as error:
@@ -163,7 +147,7 @@ def _resumable(path: Path, started: Result, grown: bool) -> Result:
         obstacle = f"comes from other versions ({earlier.versions})"
     elif earlier.edited():
         obstacle = "has been edited"
-    if obstacle and not grown:
+    if obstacle and not incremental:
         raise ValueError(f"{path} {obstacle}: {_WAY_OUT}")
     return started.with_plays(_unchanged_plays(earlier, started)) if obstacle else earlier
 

@@ -10,7 +10,13 @@ import numpy as np
 
 from gridcomm.benchmark.entries.submission import Submission
 from gridcomm.benchmark.scoring.aggregation import BoardScore, episode_error, over_seeds, over_tasks
-from gridcomm.benchmark.scoring.results import Play, Result, TrainingRecord, plan, read_result
+from gridcomm.benchmark.scoring.results import (
+    Play,
+    Result,
+    TrainingRecord,
+    planned_plays,
+    read_result,
+)
 from gridcomm.benchmark.suites.suite import Suite
 from gridcomm.common import shipped
 from gridcomm.common.arrays import Array
@@ -23,7 +29,7 @@ _TIE_DECIMALS = 9  # the same scores, summed in another order, still tie
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """One entry's scores. `plays` holds each entered task's, by training seed; None if missing."""
+    """One entry's scores. `plays` has a list for each task, by seed. A missing play is None."""
 
     submission: Submission
     hash: str
@@ -38,7 +44,7 @@ class Standing:
         submission = result.submission
         found = {play.key: play.judged(submission) for play in result.plays}
         plays: dict[str, list[Play | None]] = {}
-        for task, seed in plan(submission):
+        for task, seed in planned_plays(submission):
             plays.setdefault(task, []).append(found.get((task, seed)))
         return cls(submission, result.hash, result.edited(), plays, submission.the_suite)
 
@@ -115,11 +121,11 @@ class Standing:
         if not self.submission.tracks or (track and track not in self.submission.tracks):
             return None
         tasks = self.suite.scored_tasks(track)
-        counted = [[play if counts(play) else None for play in self.by_seed(t)] for t in tasks]
+        counted = [[play if is_valid(play) else None for play in self.by_seed(t)] for t in tasks]
         scores, errors = np.stack(list(map(self._scores_and_errors, counted)), axis=1)
-        margins = np.array([self.suite.margin(task) for task in tasks])
+        noise_floors = np.array([self.suite.noise_floor(task) for task in tasks])
         tops = np.array([self.suite.score_range(task)[1] for task in tasks])
-        return over_tasks(scores, errors, margins, tops)
+        return over_tasks(scores, errors, noise_floors, tops)
 
     def _scores_and_errors(self, plays: Sequence[Play | None]) -> Array:
         """(2, seeds): each play's score and the standard error of its episodes, or zeros."""
@@ -201,8 +207,8 @@ def missing_baselines(suite: Suite, standings: Sequence[Standing]) -> str:
     return f"This version of gridcomm ships no results for these baselines: {', '.join(missing)}."
 
 
-def counts(play: Play | None) -> bool:
-    """A play that is unplayed, failed or leaked scores 0."""
+def is_valid(play: Play | None) -> bool:
+    """A play that is missing, failed or leaked is not valid, and scores 0."""
     return play is not None and not play.error and play.verdict != "leak"
 
 

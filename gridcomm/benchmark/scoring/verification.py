@@ -20,10 +20,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridcomm.benchmark.entries import claims
-from gridcomm.benchmark.entries.isolation import STEP_SECONDS, SeatPool
+from gridcomm.benchmark.entries.remote import STEP_SECONDS, SeatPool
 from gridcomm.benchmark.entries.submission import Submission, read_submission
-from gridcomm.benchmark.scoring.results import RESULT_FORMAT, Play, Result, read_result
+from gridcomm.benchmark.scoring.results import Play, Result, read_result
 from gridcomm.benchmark.scoring.runner import Progress, play_all
 from gridcomm.benchmark.snapshot import changes, hash_of, snapshot
 from gridcomm.benchmark.suites.suite import SuiteTask
@@ -37,7 +36,7 @@ LEAK_RISK = 1e-4
 
 
 class Rerun(NamedTuple):
-    """One figure of each episode, in the result and when played again."""
+    """One outcome of each episode, as the result claims it and on fresh episodes."""
 
     what: str
     claimed: Array
@@ -50,13 +49,13 @@ def verify(
     *,
     step_seconds: float = STEP_SECONDS,
     progress: Progress = iter,
-    tell: Callable[[str], None] = print,
+    log: Callable[[str], None] = print,
 ) -> list[str]:
     """Every reason why the result at `path` does not hold for the submission in `folder`."""
     submission = read_submission(folder)
-    with snapshot(folder) as code, closing(SeatPool(submission, code, step_seconds)) as seats:
+    with snapshot(folder) as code, closing(SeatPool(submission, code, step_seconds)) as pool:
         try:
-            claims.check_checkpoints(seats)
+            pool.check_checkpoints()
         except ValueError as error:
             return [str(error)]
         result = read_result(path)
@@ -68,7 +67,7 @@ def verify(
         if not claimed:
             return ["every task failed, so there is no score to verify"]
         keys = [play.key for play in claimed]
-        fresh = list(play_all(seats, progress(keys), secrets.randbits(128), tell))
+        fresh = list(play_all(pool, progress(keys), secrets.randbits(128), log))
     reasons = compare(submission, claimed, fresh)
     if reasons and any(play.in_turn for play in claimed):
         reasons.append(
@@ -80,7 +79,8 @@ def verify(
             reasons.append(
                 f"{_name(new)}: the result omits that its training is unfinished: {new.unfinished}"
             )
-        if result.format == RESULT_FORMAT and not new.error and old.training != new.training:
+        has_record = old.training or submission.suite > 2  # version 0.2.0 stored none
+        if has_record and not new.error and old.training != new.training:
             reasons.append(f"{_name(new)}: the result misstates how its team was trained")
     return reasons
 
@@ -112,16 +112,16 @@ def _edits(result: Result, submission: Submission) -> Iterator[str]:
         yield "it describes the entry otherwise than submission.toml does"
     for play in result.plays:
         judged = play.judged(result.submission)
-        # A play of format 1 holds the verdict of another test, which nothing reads.
+        # Format 1 stored the verdict of a different test. No output shows that verdict.
         other_verdict = not play.in_turn and judged.verdict != play.verdict
-        if other_verdict and result.format < RESULT_FORMAT:
+        if other_verdict and submission.suite < 3:  # version 0.2.0 may have stored it
             other_verdict = play.judged(result.submission, by_return=True).verdict != play.verdict
         if other_verdict or not np.isclose(judged.score or 0, play.score or 0):
             yield f"the score or verdict of {_name(play)} is not that of its episodes"
 
 
 def _scores(submission: Submission, pairs: list[tuple[Play, Play]]) -> Iterator[Rerun]:
-    """Each play's measure; then scores pooled, which shows a small gain made in many places."""
+    """Each play's measure, and pooled scores, which reveal a small gain forged in many plays."""
     scored_tasks = submission.the_suite.scored_tasks
     for old, new in pairs:
         listed = _listed(submission, old)
@@ -146,7 +146,7 @@ def _listed(submission: Submission, play: Play) -> SuiteTask:
 
 
 def _other_outcomes(submission: Submission, pairs: list[tuple[Play, Play]]) -> Iterator[Rerun]:
-    """All else that the board shows or a verdict rests on."""
+    """The other outcomes that the board shows, or that a verdict depends on."""
     for old, new in pairs:
         by_return = _listed(submission, old).measure == "return"
         for condition, outcomes in old.conditions.items():
@@ -171,7 +171,7 @@ def _outside_sampling_error(family: list[Rerun], risk: float) -> Iterator[str]:
 
 
 def _leaks(submission: Submission, pairs: list[tuple[Play, Play]]) -> Iterator[str]:
-    """The verdict's test for `leak`, at a level that allows for how often it is made."""
+    """The verdict's test for `leak`, with a Bonferroni correction for all of its uses here."""
     trials: list[tuple[Play, str, str, float | ReturnCeiling, bool]] = []
     for pair in pairs:
         rules = pair[0].rules_in(submission)

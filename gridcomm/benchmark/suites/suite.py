@@ -1,5 +1,7 @@
 """A suite: its tracks, its tasks, and the two anchors that each task's score lies between."""
 
+# ruff: noqa: RUF012
+
 import dataclasses
 import functools
 import math
@@ -18,7 +20,7 @@ VERSIONS = (1, 2, 3)
 NEWEST = VERSIONS[-1]
 ONE_RECIPE = "one-recipe"
 
-_LAST_ROLLOUT = 0.1  # the most by which it may pass a budget, as a share
+_LAST_ROLLOUT = 0.1  # the share of a budget by which a run's last rollout may exceed it
 
 
 class Track(Document):
@@ -55,8 +57,8 @@ class ChannelClass(Document):
 
 class SuiteTask(Document):
     id: str
-    settings: dict[str, Any] = {}  # noqa: RUF012
-    other_channels: list[dict[str, Any]] = []  # noqa: RUF012
+    settings: dict[str, Any] = {}
+    other_channels: list[dict[str, Any]] = []
     """What an entry may use in place of the task's own channel."""
     channels: str | None = None
     """The class of channel from which an entry may choose."""
@@ -65,12 +67,12 @@ class SuiteTask(Document):
     budget: int | None = None
     """The most environment steps of training, for each seed."""
     episodes: int | None = None
-    """In place of the suite's."""
+    """If given, it replaces the suite's number of episodes."""
     measure: Literal["return", "success"] = "return"
     metric: str | None = None
-    """A success is then worth this metric of the world, such as the cars delivered."""
-    silent: list[str] = ["silent"]  # noqa: RUF012
-    """Teams, of which the best scores 0."""
+    """If given, a success counts as this metric of the episode, such as the cars delivered."""
+    silent: list[str] = ["silent"]
+    """The silent teams. The best of them scores 0."""
     top: Literal["oracle", "ceiling"] = "oracle"
     """What scores 1: the oracle, or the proven ceiling of the task's channel."""
     show_steps: bool = False
@@ -80,7 +82,7 @@ class SuiteTask(Document):
         return configure(self.id).with_settings(self.settings)
 
     def values(self, played: Episodes) -> Array:
-        """What each episode counts for."""
+        """The task's measure in each episode."""
         if self.measure == "return":
             return played.returns
         assert played.success is not None
@@ -113,14 +115,14 @@ class Anchor(Document):
     oracle_error: float
 
     @property
-    def room(self) -> float:
+    def gap(self) -> float:
         return self.oracle - self.silent
 
 
 class Anchors(Document):
     seed: int
     episodes: int
-    """For a task with the suite's number of episodes, and in proportion for the others."""
+    """How many were played, for a task with the suite's number. Others played in proportion."""
     tasks: dict[str, Anchor]
 
 
@@ -132,11 +134,11 @@ class Suite(Document):
     """For each task, training seed and condition."""
     min_room: float
     """The least gap between a scored task's anchors."""
-    divisions: dict[str, str] = {}  # noqa: RUF012
+    divisions: dict[str, str] = {}
     """The groups of entries that are ranked apart, the stricter first, and what each admits."""
-    baselines: dict[str, str] = {}  # noqa: RUF012
+    baselines: dict[str, str] = {}
     """The name on the board of each kind of reference agent."""
-    classes: dict[str, ChannelClass] = {}  # noqa: RUF012
+    classes: dict[str, ChannelClass] = {}
     tracks: dict[str, Track]
     tasks: dict[str, SuiteTask]
 
@@ -157,29 +159,29 @@ class Suite(Document):
         return load_anchors(self.version).tasks[task]
 
     def is_scored(self, task: str) -> bool:
-        return task in self.tasks and self.anchor(task).room >= self.min_room
+        return task in self.tasks and self.anchor(task).gap >= self.min_room
 
     def scored_tasks(self, track: str | None = None) -> list[str]:
-        """The tasks of a track, or of the whole suite, that have room between their anchors."""
+        """The tasks of a track, or of the whole suite, whose anchors are far enough apart."""
         return list(filter(self.is_scored, self.tracks[track].tasks if track else self.tasks))
 
     def scores(self, task: str, played: Episodes) -> Array:
         """Each episode's score."""
         anchor = self.anchor(task)
-        return (self.tasks[task].values(played) - anchor.silent) / anchor.room
+        return (self.tasks[task].values(played) - anchor.silent) / anchor.gap
 
     def score_range(self, task: str) -> tuple[float, float]:
         """The least and the most that a team's true mean score can be."""
         listed, anchor = self.tasks[task], self.anchor(task)
-        low, high = ((end - anchor.silent) / anchor.room for end in listed.measure_range)
+        low, high = ((end - anchor.silent) / anchor.gap for end in listed.measure_range)
         return low, 1 if listed.top == "ceiling" else high
 
-    def margin(self, task: str) -> float:
-        """The score that the silent script stays under in 39 of 40 plays of the task."""
+    def noise_floor(self, task: str) -> float:
+        """The 97.5th percentile of the silent script's score, which is due to sampling alone."""
         # The variances of the anchor and of a play add up. This is in units of the anchor's.
         variances = 1 + load_anchors(self.version).episodes / self.episodes
         anchor = self.anchor(task)
-        return 1.96 * anchor.silent_error * math.sqrt(variances) / anchor.room
+        return 1.96 * anchor.silent_error * math.sqrt(variances) / anchor.gap
 
     def admits(self, task: str, channel: Channel | None) -> bool:
         listed = self.tasks[task]

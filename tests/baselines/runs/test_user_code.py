@@ -14,7 +14,7 @@ from click.testing import CliRunner
 import gridcomm
 from gridcomm.baselines import load_recipe, load_team, train
 from gridcomm.baselines.runs.run_directory import stored_recipe
-from gridcomm.baselines.runs.sources import STAND_INS
+from gridcomm.baselines.runs.user_code.sources import IMPORTED_COPIES
 from gridcomm.cli import main
 from gridcomm.common.settings import to_toml
 from gridcomm.engine import TASKS
@@ -69,9 +69,9 @@ class Project:
         sys.path[:] = self.path
         for name, module in list(sys.modules.items()):
             is_ours = str(vars(module).get("__file__")).startswith(str(self.folder.parent))
-            if is_ours or name.partition(".")[0] in STAND_INS:
+            if is_ours or name.partition(".")[0] in IMPORTED_COPIES:
                 del sys.modules[name]
-        STAND_INS.clear()
+        IMPORTED_COPIES.clear()
         TASKS.pop("Short-v0", None)
         self.marker.unlink(missing_ok=True)
 

@@ -134,10 +134,11 @@ def test_local_workers_import_a_games_module_and_end_at_ctrl_c(write_task):
 
 def test_a_dask_worker_is_sent_the_module_and_stops_with_the_sweep(tmp_path, write_task):
     def without_the_disk():
-        from gridcomm.baselines.runs import parcel, run
+        from gridcomm.baselines.runs import run
+        from gridcomm.baselines.runs.user_code import packing
 
         run._MOST_STEPS_UNLOGGED = 1  # a run is dropped when it logs
-        parcel._folder_with = lambda source: None
+        packing._local_files = lambda sources: None
         sys.path[:] = [entry for entry in sys.path if entry and not entry.startswith(str(tmp_path))]
 
     def is_training():

@@ -70,12 +70,11 @@ def test_it_shows_intervals_verdicts_aids_and_plots(page, board):
     assert page.locator("#spread td.rank").all_inner_texts() == ["=1", "=1"]
     assert "shaping" in page.locator("#tracks tbody tr", has_text=MATHS).inner_text()
     assert "not scored" in page.locator("#paper thead").inner_text()
-    for field in ("bits", "noise"):
-        plot = page.get_by_alt_text(f"Score against {field}")
-        assert plot.evaluate("image => image.naturalWidth") > 0
-        svg = ElementTree.fromstring(base64.b64decode(plot.get_attribute("src").split(",")[1]))
-        assert MATHS in svg.itertext()
-        assert not svg.findall(".//{*}script")
+    plot = page.get_by_alt_text("Scores against the channel")
+    assert plot.evaluate("image => image.naturalWidth") > 0
+    svg = ElementTree.fromstring(base64.b64decode(plot.get_attribute("src").split(",")[1]))
+    assert {MATHS, "bits a step", "delay in steps"} <= {text.strip() for text in svg.itertext()}
+    assert not svg.findall(".//{*}script")
 
 
 def test_an_edited_result_is_marked_and_scored_from_its_episodes(tmp_path):

@@ -20,7 +20,7 @@ def train(tmp_path, monkeypatch):
         for job in planned:
             finish_run(job.recipe, out / job.folder)
 
-    monkeypatch.setattr(training, "run_jobs", in_this_process)
+    monkeypatch.setattr(training, "train_all", in_this_process)
     monkeypatch.setattr(sys, "path", [*sys.path])
     shutil.copy(Path(__file__).parents[1] / "entered_policy.py", tmp_path / "edited_policy.py")
     settings = [f"kind={tmp_path}/edited_policy.py:Linear", "steps=8", "num_envs=2"]

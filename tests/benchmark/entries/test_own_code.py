@@ -1,7 +1,6 @@
 """Entries that bring their own task or Policy."""
 
 import csv
-import json
 import shutil
 import sys
 import tomllib
@@ -92,7 +91,6 @@ def test_a_result_that_drops_an_own_task_s_rules_is_refused(scored, tmp_path):
     write_result(tmp_path / "bare.json", result.model_copy(update={"plays": plays}))
     with pytest.raises(ValueError, match="must hold its rules"):
         read_result(tmp_path / "bare.json")
-    assert json.loads(scored[1].read_text())["format"] == 3
 
 
 def test_a_task_whose_module_is_not_in_the_entry_fails_by_name(tmp_path):

@@ -24,7 +24,7 @@ plan = functools.partial(planning.plan, SUITE)
 def test_any_recipe_moves_onto_the_suites_tasks_and_budgets(recipe):
     jobs = plan(recipe, list(SUITE.tasks), [4], {})
     for job, (name, task) in zip(jobs, SUITE.tasks.items(), strict=True):
-        assert (job.cell, job.recipe.steps, job.recipe.seed) == (name, task.budget, 4)
+        assert (job.row, job.recipe.steps, job.recipe.seed) == (name, task.budget, 4)
         assert job.recipe.config() == task.config()
 
 
@@ -49,7 +49,7 @@ def test_suite_3_lets_a_recipe_choose_only_the_gate(tmp_path):
     suite, recipe = load_suite(3), tmp_path / "chatty.toml"
     recipe.write_text('base = "default"\noptions.channel = { gated = true, talk_rounds = 1 }')
     jobs = planning.plan(suite, recipe, list(suite.tasks), [0], {})
-    channels = {job.cell: job.recipe.config().channel for job in jobs}
+    channels = {job.row: job.recipe.config().channel for job in jobs}
     ungated = [task for task, channel in channels.items() if not channel.gated]
     assert ungated == ["referential", "speaker-listener", "switch-3", "faulty", "final-3"]
     assert channels["prey-hard"] == channels["traffic-easy"] == Channel(16, None, gated=True)

@@ -135,7 +135,7 @@ def test_the_verdict_that_format_1_stored_may_differ_from_todays(stored):
 def test_a_run_of_format_1_resumes_with_its_old_plays_marked(tmp_path):
     folder, path = planted(tmp_path / "entry", ["forced-6", "bits-1"]), tmp_path / "result.json"
     result = runner.run(folder, path)
-    assert (result.format, [play.in_turn for play in result.plays]) == (2, [False, False])
+    assert (result.format, [play.in_turn for play in result.plays]) == (5, [False, False])
     old = read_result(FORMAT_1 / "result.json").plays[0]
     plays = [old.model_dump(exclude={"in_turn", "unfinished"})]
     path.write_text(

@@ -73,7 +73,7 @@ def test_better_scores_never_lower_the_mean_however_noisy(scores, data, error):
 @given(st.dictionaries(st.sampled_from(SUITE.scored_tasks()), SCORES, max_size=3), st.data())
 def test_a_task_that_rises_clear_of_silence_raises_every_score_that_holds_it(scores, data):
     task = data.draw(st.sampled_from(SUITE.scored_tasks()))
-    higher = max(scores.get(task, 0), SUITE.margin(task)) + 0.01
+    higher = max(scores.get(task, 0), SUITE.noise_floor(task)) + 0.01
     before, after = entry_with("before", scores), entry_with("after", scores | {task: higher})
     holding = [name for name, track in SUITE.tracks.items() if task in track.tasks]
     for track in [None, *holding]:
@@ -92,7 +92,9 @@ def test_the_margin_is_the_silent_scripts_sampling_error():
     arena = TaskArena(SUITE.tasks["forced-6"].config().replace(channel=None))
     returns = play_episodes(find_team("silent"), arena, EPISODES, seed=5).returns
     fixed = SUITE.anchor("forced-6")
-    assert SUITE.margin("forced-6") == pytest.approx(2 * stats.sem(returns) / fixed.room, rel=0.1)
+    assert SUITE.noise_floor("forced-6") == pytest.approx(
+        2 * stats.sem(returns) / fixed.gap, rel=0.1
+    )
 
 
 def test_a_task_in_four_tracks_counts_once_overall():
@@ -132,7 +134,7 @@ def test_one_seed_has_the_interval_of_its_episodes():
     entry = submission(tracks=["spread"])
     returns = np.random.default_rng(0).normal(-8, 3, EPISODES)
     score = standing(entry, [play_of(entry, "spread-blind", returns)]).track_score("spread")
-    width = 2 * 1.96 * 3 / EPISODES**0.5 / SUITE.anchor("spread-blind").room
+    width = 2 * 1.96 * 3 / EPISODES**0.5 / SUITE.anchor("spread-blind").gap
     assert score.high - score.low == pytest.approx(width, rel=0.1)
 
 

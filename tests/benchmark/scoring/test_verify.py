@@ -156,8 +156,8 @@ def test_a_seat_gets_the_same_dice_and_nothing_else_from_any_world_seed(tmp_path
     """
     folder = planted(tmp_path / "entry", ["bits-1", "bits-2", "bits-3"], code)
     public, fresh = [], []
-    runner.run(folder, tmp_path / "result.json", tell=public.append)
-    assert verify(folder, tmp_path / "result.json", tell=fresh.append) == []
+    runner.run(folder, tmp_path / "result.json", log=public.append)
+    assert verify(folder, tmp_path / "result.json", log=fresh.append) == []
     assert public == fresh
     assert len({line.partition("printed")[2] for line in public}) == 6
 

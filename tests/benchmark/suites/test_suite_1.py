@@ -30,7 +30,7 @@ def test_a_track_varies_one_thing(track, varied):
 
 
 def test_the_plots_have_the_points_that_the_tasks_are_named_for():
-    bits, noise, drop, delay = (plots.tasks_along(axis) for axis in plots.AXES)
+    bits, noise, drop, delay = map(plots.tasks_along, ["bits", "noise", "drop", "delay"])
     assert bits == {**{n: f"bits-{n}" for n in (1, 2, 3, 6, 12)}, 24: "forced-10"}
     assert noise == {0: "forced-10", **{n / 100: f"noise-{n}" for n in (10, 30, 50, 70)}}
     assert (list(drop), list(delay)) == ([0, 0.25, 0.5, 0.75], [0, 2, 4, 8])

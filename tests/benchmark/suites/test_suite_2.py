@@ -41,7 +41,7 @@ def test_every_task_has_one_track_a_budget_and_room():
     in_tracks = [task for track in SUITE.tracks.values() for task in track.tasks]
     assert in_tracks == list(SUITE.tasks) == list(load_anchors(2).tasks) == SUITE.scored_tasks()
     assert all(task.budget for task in SUITE.tasks.values())
-    assert max(map(SUITE.margin, SUITE.tasks)) < 0.15
+    assert max(map(SUITE.noise_floor, SUITE.tasks)) < 0.15
 
 
 @pytest.mark.parametrize("task", ["traffic-easy", "prey-medium", "switch-3", "final-2"])
@@ -82,7 +82,7 @@ def test_a_team_that_parks_without_a_collision_scores_below_silence():
 def test_traffic_is_scored_stored_and_verified_by_its_safe_deliveries(tmp_path):
     mine, anchor = entry(), SUITE.anchor("traffic-easy")
     play = won(mine, "traffic-easy", wins=500, delivered=6)
-    assert play.score == pytest.approx((3 - anchor.silent) / anchor.room)
+    assert play.score == pytest.approx((3 - anchor.silent) / anchor.gap)
     write_result(tmp_path / "result.json", result_of(mine, [play]))
     stored = read_result(tmp_path / "result.json")
     assert (stored.plays, stored.edited()) == ([play], False)

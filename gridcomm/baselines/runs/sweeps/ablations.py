@@ -1,6 +1,5 @@
 """A sweep's `test`: evaluating a trained run under other settings."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ Report = dict[str, Any]
 _FORMAT = 1
 
 
-class _Stored(files.Document):
+class _StoredTests(files.Document):
     format: int
     evaluations: list[Report]
 
@@ -51,22 +50,21 @@ def stored_tests(run: Path) -> list[Report]:
         return []
     try:
         stored = files.read_versioned(path, _FORMAT)
-        return files.validate(_Stored, stored, path).evaluations
+        return files.validate(_StoredTests, stored, path).evaluations
     except ValueError as error:
         raise ValueError(f"{error}. Move or delete it, and the run is tested again") from None
 
 
 def store_test(run: Path, report: Report) -> None:
-    files.write_json(
-        run / TESTS_FILE, {"format": _FORMAT, "evaluations": [*stored_tests(run), report]}
-    )
+    evaluations = [*stored_tests(run), report]
+    files.write_json(run / TESTS_FILE, {"format": _FORMAT, "evaluations": evaluations})
 
 
-def find_test(stored: Sequence[Report], own: Report, config: Config) -> Report | None:
-    """The report under `config` with the weights and episodes of the run's `own` evaluation."""
-    wanted = {key: own.get(key) for key in ("weights_sha256", "episodes", "seed")}
-    wanted["options"] = json.loads(json.dumps(config.options()))
-    for report in [own, *stored]:
+def find_test(stored: Sequence[Report], original: Report, config: Config) -> Report | None:
+    """The report under `config` with the weights and episodes of the `original` evaluation."""
+    wanted = {key: original.get(key) for key in ("weights_sha256", "episodes", "seed")}
+    wanted["options"] = files.as_json(config.options())
+    for report in [original, *stored]:
         if all(report.get(key) == value for key, value in wanted.items()):
             return report
     return None

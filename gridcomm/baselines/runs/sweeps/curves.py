@@ -33,8 +33,8 @@ def _curves_of(cell: Cell) -> list[panels.Curve]:
 def curve_of(rows: list[Metrics], measure: str) -> dict[str, list[float]]:
     """A run's learning curve. Success and length are pooled by their counts of episodes.
 
-    Time-outs come in waves, since a batch starts together. Between two waves only wins end, so a
-    plain mean of rows would overstate success.
+    A batch's episodes start together, so they time out together. In between, only successes end,
+    and an unweighted mean of the logged rows would overstate success.
     """
     steps, values = (np.array([row[name] for row in rows]) for name in ("steps", measure))
     if rows and measure != "return":

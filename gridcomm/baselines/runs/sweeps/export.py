@@ -45,10 +45,8 @@ def export(
     if not (results := stored_results(path)):
         raise ValueError(f"{path} is not the results of a finished sweep")
     try:
-        cells, label = (
-            with_caveats(results["cells"]),
-            {**results.get("labels", {}), **(labels or {})},
-        )
+        cells = with_caveats(results["cells"])
+        label = {**results.get("labels", {}), **(labels or {})}
         check_labels(label, cells)
         contents = _contents(cells, Labels(label), format)
     except (KeyError, IndexError, TypeError, AttributeError) as error:
@@ -69,9 +67,8 @@ def _contents(cells: Mapping[str, Cell], label: Labels, format: str) -> dict[str
         note = note_with_caveats(INTERVALS, cells_in(grid))
         drawn["scores"] = panels.scores(panels_of(grid, label, estimate_of), note)
     for key, found in lines.tested_lines(grid).items():
-        drawn[f"tests-{_slug(key)}"] = lines.line_figure(
-            found, f"{label(key)} in evaluation", label
-        )
+        axis = f"{label(key)} in evaluation"
+        drawn[f"tests-{_slug(key)}"] = lines.line_figure(found, axis, label)
     compared = scores.improvements(grid, label)
     contents: dict[str, Figure | Table] = {f"{name}.{format}": drawn[name] for name in drawn}
     contents |= {

@@ -16,18 +16,18 @@ from gridcomm.baselines.runs.sweeps.table import (
     span_of,
 )
 from gridcomm.evaluation.export import figures
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.panels import Panel
 
 Grid: TypeAlias = dict[str, dict[str, Cell]]
-"""The rows by task, then by method. Each has its `name` too."""
+"""The rows by task, then by method. Each has the extra key `name`, which is its row's name."""
 
-_OF_THE_METHOD = ("channel", "frame_stack")
+_METHOD_OPTIONS = ("channel", "frame_stack")
 _MOST_CAVEATS_DRAWN = 3
 
 
 class Labels:
-    """What the user wants printed for a name, or for its words and the keys of its settings."""
+    """Replaces whole words in a name, such as an agent or a setting's key, by the user's labels."""
 
     def __init__(self, labels: Mapping[str, str] | None = None) -> None:
         self.labels = dict(labels or {})
@@ -41,12 +41,13 @@ class Labels:
 def grid_of(cells: Mapping[str, Cell], ignoring: Collection[str] = ()) -> Grid:
     """A task is named by its id, and by the options in which the sweep's rows differ on it."""
     by_id: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
-    ignored = {*_OF_THE_METHOD, *ignoring}
+    ignored = {*_METHOD_OPTIONS, *ignoring}
     for name, cell in cells.items():
         report = cell["runs"][0]["evaluation"]
         options = {key: x for key, x in report["options"].items() if key not in ignored}
         task = re.sub(r"-v0$", "", report["task"] or cell["recipe"]["task"])
-        if re.search(r"-\d+x\d+", task) and "size" in report["options"]:  # it may have been changed
+        # The size in an id such as Forced-6x6 may have been overridden.
+        if re.search(r"-\d+x\d+", task) and "size" in report["options"]:
             task = re.sub(r"-\d+x\d+", "", task)
             if "size" in options:
                 task += " {0}×{0}".format(options.pop("size"))
@@ -60,7 +61,7 @@ def grid_of(cells: Mapping[str, Cell], ignoring: Collection[str] = ()) -> Grid:
     return {
         task: {
             method: cells[name] | {"name": name}
-            for method, name in zip(_methods(names, cells), names, strict=True)
+            for method, name in zip(_method_names(names, cells), names, strict=True)
         }
         for task, names in rows.items()
     }
@@ -85,8 +86,8 @@ def reference_scores(cells: Iterable[Cell]) -> dict[str, tuple[dict[str, Any], R
     }
 
 
-def reference_estimates(cells: Iterable[Cell]) -> dict[str, Estimate]:
-    """Those of `silent`, any other silent scripts, `ceiling` and `oracle` that the task has."""
+def reference_estimates(cells: Iterable[Cell]) -> dict[str, IntervalEstimate]:
+    """The task's references: `silent`, any other silent scripts, `ceiling` and `oracle`."""
     cells = list(cells)
     measure = measure_of(cells[0])
     found = {
@@ -98,10 +99,10 @@ def reference_estimates(cells: Iterable[Cell]) -> dict[str, Estimate]:
     ceilings: list[Any] = [reports_of(cell)[0].get(key) for cell in cells]
     if None not in ceilings:
         ceiling = float(max(ceilings))
-        found["ceiling"] = Estimate(ceiling, share=measure == "success")
+        found["ceiling"] = IntervalEstimate(ceiling, share=measure == "success")
         if silent := found.get("silent"):  # any excess over a proven bound is sampling error
             low, high = (x if x is None else min(x, ceiling) for x in (silent.low, silent.high))
-            found["silent"] = Estimate(min(silent.value, ceiling), low, high, silent.share)
+            found["silent"] = IntervalEstimate(min(silent.value, ceiling), low, high, silent.share)
     return found
 
 
@@ -133,8 +134,8 @@ def note_with_caveats(note: str, cells: Iterable[Cell]) -> str:
     return " ".join([note, *caveats])
 
 
-def _methods(names: Sequence[str], cells: Mapping[str, Cell]) -> Sequence[str]:
-    """The names of one task's rows, less what they share. That leaves the task out of them."""
+def _method_names(names: Sequence[str], cells: Mapping[str, Cell]) -> Sequence[str]:
+    """The names of one task's rows, without the prefix and the words that they all share."""
     if len(names) == 1:
         recipe = cells[names[0]]["recipe"]
         return [recipe.get("agent", {}).get("kind", recipe["algorithm"])]

@@ -36,7 +36,7 @@ _MOST_TICKS = 8
 
 
 def varied_lines(cells: Mapping[str, Cell]) -> dict[str, Lines]:
-    """For each setting that the rows were trained with several numbers of."""
+    """The lines for each numeric setting that has several values in `vary`."""
     values = defaultdict(set)
     for name in cells:
         for key, value in _NUMERIC.findall(name):
@@ -45,7 +45,7 @@ def varied_lines(cells: Mapping[str, Cell]) -> dict[str, Lines]:
 
 
 def tested_lines(grid: Grid) -> dict[str, Lines]:
-    """For each setting that the trained runs were tested under several numbers of."""
+    """The lines for each numeric setting that has several values in `test`."""
     found: dict[str, Any] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     for task, row in grid.items():
         for method, cell in row.items():
@@ -77,12 +77,12 @@ def _lines_over(key: str, cells: Mapping[str, Cell]) -> Lines:
         if value := dict(_NUMERIC.findall(name)).get(key):
             words = [word for word in name.split() if word != f"{key}={value}"]
             lines[" ".join(words)][float(value)] = cell
-        else:  # it is still a point if the setting is one of its task's options
+        else:  # the row does not vary it, but its task may have that option
             own = _options(cell).get(key.removeprefix("options."))
             lines[name][own if type(own) in (int, float) else None] = cell
     # An option that changes along a line, as the horizon does with the size, makes no new panel.
     firsts = {name: next(iter(line.values())) for name, line in lines.items()}
-    moving = {
+    covarying = {
         option
         for name, line in lines.items()
         for cell in line.values()
@@ -91,7 +91,7 @@ def _lines_over(key: str, cells: Mapping[str, Cell]) -> Lines:
     }
     return {
         task: {method: lines[cell["name"]] for method, cell in row.items()}
-        for task, row in grid_of(firsts, moving).items()
+        for task, row in grid_of(firsts, covarying).items()
     }
 
 

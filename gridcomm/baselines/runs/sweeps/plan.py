@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from pydantic import Field
 from gridcomm.baselines.algorithms.recipe import Recipe, differences, dotted
 from gridcomm.baselines.runs.partners import open_partner
 from gridcomm.baselines.runs.recipes import check_new_runs, find_recipe, load_recipe
-from gridcomm.baselines.runs.run_directory import has_begun, is_run_of, stored_recipe
+from gridcomm.baselines.runs.run_directory import has_begun, stored_recipe
 from gridcomm.baselines.runs.sweeps.ablations import Settings, check_playable
 from gridcomm.baselines.runs.sweeps.table import name_of
 from gridcomm.common import files
@@ -24,8 +24,7 @@ from gridcomm.common.trust import Trust
 from gridcomm.evaluation.evaluator import MAX_EPISODES
 
 MAX_RUNS = 10_000
-MAX_TESTS = 1_000
-"""For each run."""
+MAX_TESTS_OF_A_RUN = 1_000
 
 _LONGEST_NAME = 255  # bytes, on most file systems
 
@@ -34,7 +33,7 @@ Tests = dict[str, Any] | list[dict[str, Any]]
 """Lists of values, which are crossed. Several such tables are tested one after another."""
 
 
-class Block(files.Document):
+class RunsTable(files.Document):
     """One `[[runs]]` table: each recipe, with each combination of `vary`, for each seed."""
 
     name: str = ""
@@ -52,16 +51,16 @@ class SweepFile(files.Document):
     episodes: int = Field(default=2000, ge=2, le=MAX_EPISODES)
     test: Tests = Field(default_factory=list)
     labels: dict[str, str] = Field(default_factory=dict)
-    runs: list[Block] = Field(min_length=1)
+    runs: list[RunsTable] = Field(min_length=1)
 
 
-class Job(NamedTuple):
-    cell: str
-    """The name of the row of the table, which the seeds of one setting share."""
+class PlannedRun(NamedTuple):
+    row: str
+    """Its row in the table of results. The seeds of one setting share a row."""
     recipe: Recipe
     episodes: int
     folder: Path
-    """The run directory, from the sweep's."""
+    """The run directory, relative to the sweep's directory."""
     tests: Sequence[Settings] = ()
     """Other settings to evaluate the trained run under."""
 
@@ -72,40 +71,40 @@ def read_sweep(path: Path) -> SweepFile:
 
 def plan(
     path: Path, out: Path | None = None, trust: Trust = False, stored_recipes: bool = False
-) -> list[Job]:
+) -> list[PlannedRun]:
     """Every run of a sweep file. All recipes are checked before any of them trains.
 
-    Runs that have begun in `out` keep their folders, and go on as they were accepted then. With
-    `stored_recipes`, each row has the recipe that it began with, whatever the file now gives.
+    A run that has begun in `out` skips the checks for new runs. With `stored_recipes`, each row has
+    the recipe that it began with, whatever the file now gives.
     """
     sweep = read_sweep(path)
-    jobs: list[Job] = []
-    new: list[Job] = []
+    runs: list[PlannedRun] = []
+    new: list[PlannedRun] = []
     for block in sweep.runs:
-        grid = _jobs_of(block, sweep, path, MAX_RUNS - len(jobs))
+        grid = _runs_of(block, sweep, path, MAX_RUNS - len(runs))
         if out:
-            grid = _in_former_folders(grid, out, {job.folder for job in (*jobs, *grid)})
+            taken = {run.folder for run in (*runs, *grid)}
+            grid = [_in_its_0_1_folder(run, out, taken) for run in grid]
         if out and stored_recipes:
-            grid = _as_begun(grid, out, trust)
-        jobs += grid
-        fresh = [job for job in grid if not (out and has_begun(out / job.folder))]
+            grid = _with_stored_recipes(grid, out, trust)
+        runs += grid
+        fresh = [run for run in grid if not (out and has_begun(out / run.folder))]
         if fresh and not stored_recipes:
-            _check_each_key_acts(
-                path, [key for key, _ in (*dotted(block.set), *dotted(block.vary))]
-            )
-            for job in {job.cell: job for job in fresh}.values():
-                open_partner(job.recipe, trust)
-            check_new_runs([job.recipe for job in fresh], [job.recipe for job in grid])
+            keys = [key for key, _ in (*dotted(block.set), *dotted(block.vary))]
+            _check_no_key_is_replaced(path, keys)
+            for run in {run.row: run for run in fresh}.values():
+                open_partner(run.recipe, trust)
+            check_new_runs([run.recipe for run in fresh], [run.recipe for run in grid])
             new += fresh
-    _check_rows(path, jobs)
-    _check_that_runs_differ(path, jobs, new)
+    _check_rows(path, runs)
+    _check_that_runs_differ(path, runs, new)
     if sweep.test and all(block.test is not None for block in sweep.runs):
         raise ValueError(f"{path}: every [[runs]] table has its own `test`, so remove the first")
-    _check_tests(path, {job.cell: job for job in jobs if job.tests}.values(), trust)
-    return jobs
+    _check_tests(path, {run.row: run for run in runs if run.tests}.values(), trust)
+    return runs
 
 
-def _jobs_of(block: Block, sweep: SweepFile, path: Path, room: int) -> list[Job]:
+def _runs_of(block: RunsTable, sweep: SweepFile, path: Path, room: int) -> list[PlannedRun]:
     seeds, vary = block.seeds or sweep.seeds, _value_lists(path, "vary", block.vary)
     if "seed" in vary or "seed" in block.set:
         raise ValueError(
@@ -115,25 +114,27 @@ def _jobs_of(block: Block, sweep: SweepFile, path: Path, room: int) -> list[Job]
     if len(block.recipes) * len(seeds) * math.prod(map(len, vary.values())) > room:
         raise ValueError(f"{path} asks for more than the limit of {MAX_RUNS:,} runs")
     tests = _tests_of(path, sweep.test if block.test is None else block.test)
-    jobs = []
+    runs = []
     for name, varied in itertools.product(block.recipes, _crossed(vary)):
         source = find_recipe(name, beside=path.parent)
         stem = source.stem if len(block.recipes) > 1 or not block.name else ""
-        cell = " ".join(filter(None, [block.name, stem, name_of(varied)]))
+        row = " ".join(filter(None, [block.name, stem, name_of(varied)]))
         for seed in seeds:
             recipe = load_recipe(source, dict(dotted(block.set)) | varied | {"seed": seed})
-            folder = Path("runs", _slug(cell), f"seed-{seed}")
-            jobs.append(Job(cell, recipe, block.episodes or sweep.episodes, folder, tests))
-    return jobs
+            folder = Path("runs", _slug(row), f"seed-{seed}")
+            runs.append(PlannedRun(row, recipe, block.episodes or sweep.episodes, folder, tests))
+    return runs
 
 
 def _tests_of(path: Path, test: Tests) -> list[Settings]:
     tables = filter(None, test if isinstance(test, list) else [test])
     grids = [_value_lists(path, "test", table) for table in tables]
-    if sum(math.prod(map(len, grid.values())) for grid in grids) > MAX_TESTS:
-        raise ValueError(f"{path} asks for more than the limit of {MAX_TESTS:,} tests of a run")
+    if sum(math.prod(map(len, grid.values())) for grid in grids) > MAX_TESTS_OF_A_RUN:
+        raise ValueError(
+            f"{path} asks for more than the limit of {MAX_TESTS_OF_A_RUN:,} tests of a run"
+        )
     for grid in grids:
-        _check_each_key_acts(path, list(grid))
+        _check_no_key_is_replaced(path, list(grid))
     tests: list[Settings] = [settings for grid in grids for settings in _crossed(grid)]
     for first, second in itertools.combinations(tests, 2):
         if first == second:
@@ -153,7 +154,7 @@ def _crossed(lists: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values())]
 
 
-def _check_each_key_acts(path: Path, keys: Sequence[str]) -> None:
+def _check_no_key_is_replaced(path: Path, keys: Sequence[str]) -> None:
     """Keys apply in order, and a later one may be the same setting or the table that holds it."""
     for first, later in itertools.combinations(keys, 2):
         spellings = itertools.product(_spellings(first), _spellings(later))
@@ -169,91 +170,80 @@ def _spellings(key: str) -> list[str]:
     return [key, re.sub(r"^(options|agent|training|aids)\.", "", key)]
 
 
-def _check_tests(path: Path, rows: Iterable[Job], trust: Trust) -> None:
-    keys, heard = set(), set()
-    for job in rows:
-        open_partner(job.recipe, trust)
+def _check_tests(path: Path, rows: Collection[PlannedRun], trust: Trust) -> None:
+    with_channel = [run for run in rows if run.recipe.config().channel]
+    heard = {key for run in with_channel for test in run.tests for key in test}
+    for run in rows:
+        open_partner(run.recipe, trust)
         try:
-            check_playable(job.recipe, job.tests)
+            check_playable(run.recipe, run.tests)
         except ValueError as error:
-            raise ValueError(f"{path}: cannot test {job.cell!r}: {error}") from None
-        of_the_channel = {key for each in job.tests for key in each if "channel" in key.split(".")}
-        keys |= of_the_channel
-        if job.recipe.config().channel:
-            heard |= of_the_channel
-    if idle := keys - heard:
-        raise ValueError(f"{path}: test.{min(idle)} would have no effect on silent agents")
+            raise ValueError(f"{path}: cannot test {run.row!r}: {error}") from None
+        for key in itertools.chain(*run.tests):
+            if "channel" in key.split(".") and key not in heard:
+                raise ValueError(f"{path}: test.{key} would have no effect on silent agents")
 
 
-def _check_rows(path: Path, jobs: Sequence[Job]) -> None:
-    folder, count = Counter(str(job.folder).casefold() for job in jobs).most_common(1)[0]
+def _check_rows(path: Path, runs: Sequence[PlannedRun]) -> None:
+    folder, count = Counter(str(run.folder).casefold() for run in runs).most_common(1)[0]
     if count > 1:
         raise ValueError(
             f"{path}: {count} runs would share {folder}; give each [[runs]] table a `name` of its "
             "own, and list each seed and value once"
         )
     rows: dict[str, dict[str, Any]] = {}
-    for job in jobs:
-        settings = job.recipe.in_effect() | {"seed": None}
-        if changed := differences(rows.setdefault(job.cell, settings), settings):
+    for run in runs:
+        settings = run.recipe.in_effect() | {"seed": None}
+        if changed := differences(rows.setdefault(run.row, settings), settings):
             raise ValueError(
-                f"{path}: the row {job.cell!r} would average different runs ({changed[0]}); give "
+                f"{path}: the row {run.row!r} would average different runs ({changed[0]}); give "
                 "each [[runs]] table a `name` of its own"
             )
 
 
-def _check_that_runs_differ(path: Path, jobs: Sequence[Job], new: Sequence[Job]) -> None:
-    alike, new_folders = defaultdict(list), {job.folder for job in new}
-    for job in jobs:
-        alike[json.dumps(job.recipe.in_effect(), sort_keys=True, default=repr)].append(job)
+def _check_that_runs_differ(
+    path: Path, runs: Sequence[PlannedRun], new: Sequence[PlannedRun]
+) -> None:
+    alike, new_folders = defaultdict(list), {run.folder for run in new}
+    for run in runs:
+        alike[json.dumps(run.recipe.in_effect(), sort_keys=True, default=repr)].append(run)
     for first, *repeats in alike.values():
-        for job in repeats:
-            if not {first.folder, job.folder} & new_folders:
+        for run in repeats:
+            if not {first.folder, run.folder} & new_folders:
                 continue
-            ours, theirs = (dict(dotted(each.recipe.model_dump())) for each in (first, job))
+            ours, theirs = (dict(dotted(each.recipe.model_dump())) for each in (first, run))
             reasons = [
                 f" ({key} has no effect: {reason})"
-                for key, reason in job.recipe.idle_settings().items()
+                for key, reason in run.recipe.idle_settings().items()
                 if ours.get(key) != theirs.get(key)
             ]
             raise ValueError(
-                f"{path}: {first.cell!r} and {job.cell!r} are the same run{''.join(reasons[:1])}. "
+                f"{path}: {first.row!r} and {run.row!r} are the same run{''.join(reasons[:1])}. "
                 "Keep one, in a [[runs]] table of its own if need be; to repeat a run, add `seeds`"
             )
 
 
-def _in_former_folders(jobs: Sequence[Job], out: Path, taken: set[Path]) -> list[Job]:
-    """Version 0.1.0 kept only the ASCII of a name, so several rows may fit one of its folders."""
-    formers = {
-        job.folder: Path("runs", _slug(re.sub(r"[^A-Za-z0-9=.]", "-", job.cell)), job.folder.name)
-        for job in jobs
-        if not has_begun(out / job.folder)
-    }
-    moved = {}
-    waiting = [
-        job for job in jobs if job.folder in formers and has_begun(out / formers[job.folder])
-    ]
-    for job in sorted(
-        waiting, key=lambda job: not is_run_of(out / formers[job.folder], job.recipe)
-    ):
-        if formers[job.folder] not in taken:
-            taken.add(formers[job.folder])
-            moved[job.folder] = formers[job.folder]
-    return [job._replace(folder=moved.get(job.folder, job.folder)) for job in jobs]
+def _in_its_0_1_folder(run: PlannedRun, out: Path, taken: set[Path]) -> PlannedRun:
+    """Version 0.1.0 named a row's folder by the ASCII characters of its name alone."""
+    former = Path("runs", _slug(re.sub(r"[^A-Za-z0-9=.]", "-", run.row)), run.folder.name)
+    if former in taken or has_begun(out / run.folder) or not has_begun(out / former):
+        return run
+    taken.add(former)
+    return run._replace(folder=former)
 
 
-def _as_begun(jobs: Sequence[Job], out: Path, trust: Trust) -> list[Job]:
-    begun = {job.cell: out / job.folder for job in jobs if has_begun(out / job.folder)}
-    for job in jobs:
-        if job.cell not in begun:
+def _with_stored_recipes(runs: Sequence[PlannedRun], out: Path, trust: Trust) -> list[PlannedRun]:
+    begun = {run.row: out / run.folder for run in runs if has_begun(out / run.folder)}
+    for run in runs:
+        if run.row not in begun:
             raise ValueError(
-                f"the row {job.cell!r} has not begun in {out}, so it has no stored recipe. Take it "
+                f"the row {run.row!r} has not begun in {out}, so it has no stored recipe. Take it "
                 "out of the sweep file, or train the whole sweep in another directory"
             )
-    recipes = {cell: stored_recipe(folder, trust) for cell, folder in begun.items()}
+    recipes = {row: stored_recipe(folder, trust) for row, folder in begun.items()}
     return [
-        job._replace(recipe=recipes[job.cell].model_copy(update={"seed": job.recipe.seed}))
-        for job in jobs
+        run._replace(recipe=recipes[run.row].model_copy(update={"seed": run.recipe.seed}))
+        for run in runs
     ]
 
 

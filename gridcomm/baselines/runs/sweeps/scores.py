@@ -99,7 +99,7 @@ def main_scores(grid: Grid, label: Labels) -> Table:
     columns: list[tuple[str, list[Value]]] = []
     for task, row in grid.items():
         measure = MEASURE_NAMES[measure_of(next(iter(row.values())))]
-        scores = _ranked(row, count_verdicts=not alone)
+        scores = _marked_scores(row, count_verdicts=not alone)
         values: list[Value] = [*map(scores.get, methods), *map(found[task].get, others)]
         columns.append((f"{label(task)}\n{measure}", values))
         if any(cars := [delivered_by(row[each]) if each in row else None for each in methods]):
@@ -148,8 +148,8 @@ def _columns(cell: Cell, row: Mapping[str, Cell]) -> list[Value]:
     ]
 
 
-def _ranked(row: Mapping[str, Cell], count_verdicts: bool) -> dict[str, Marked]:
-    """Each method's score. All that print as the best one does are bold."""
+def _marked_scores(row: Mapping[str, Cell], count_verdicts: bool) -> dict[str, Marked]:
+    """Each method's score. The best is bold, as is any that rounds to the same figure."""
 
     def printed(method: str) -> str:
         return str(estimate_of(row[method])).partition(" ")[0]

@@ -13,7 +13,7 @@ from gridcomm.baselines.runs.run_directory import read_evaluation
 from gridcomm.baselines.runs.sweeps import ablations
 from gridcomm.baselines.runs.sweeps.curves import LOGGED_AS, curve_of, curves
 from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of, methods_of
-from gridcomm.baselines.runs.sweeps.plan import Job
+from gridcomm.baselines.runs.sweeps.plan import PlannedRun
 from gridcomm.baselines.runs.sweeps.scores import REFERENCE_NAMES, tested_grid
 from gridcomm.baselines.runs.sweeps.table import Cell, measure_of, table, with_caveats
 from gridcomm.common import checks, files, manifest
@@ -25,16 +25,18 @@ RESULTS_FILE, TABLE_FILE, CURVES_FILE = "results.json", "table.md", "curves.png"
 _LARGEST_RESULTS = 1024 * files.MEBIBYTE
 
 
-def write_summary(jobs: Sequence[Job], labels: Mapping[str, str], out: Path) -> dict[str, Any]:
+def write_summary(
+    planned: Sequence[PlannedRun], labels: Mapping[str, str], out: Path
+) -> dict[str, Any]:
     cells: dict[str, Cell] = {}
-    for job in jobs:
-        recipe, aids = job.recipe.model_dump(exclude={"seed", "about"}), job.recipe.aids_by_kind()
-        cell = cells.setdefault(job.cell, {"recipe": recipe, "aids": aids, "runs": []})
-        if job.recipe.config().rules.judged_by_steps:
+    for run in planned:
+        recipe, aids = run.recipe.model_dump(exclude={"seed", "about"}), run.recipe.aids_by_kind()
+        cell = cells.setdefault(run.row, {"recipe": recipe, "aids": aids, "runs": []})
+        if run.recipe.config().rules.judged_by_steps:
             cell["judged_by_steps"] = True
-        if math.isfinite(highest := job.recipe.config().rules.highest_return):
+        if math.isfinite(highest := run.recipe.config().rules.highest_return):
             cell["highest_return"] = highest
-        cell["runs"].append(_run(job, out / job.folder, cell))
+        cell["runs"].append(_results_of(run, out / run.folder, cell))
     cells = with_caveats(cells)
     results = {"format": SWEEP_FORMAT, "labels": dict(labels), "cells": cells}
     contents = {
@@ -46,20 +48,21 @@ def write_summary(jobs: Sequence[Job], labels: Mapping[str, str], out: Path) -> 
     return results
 
 
-def check_summary(jobs: Sequence[Job], labels: Mapping[str, str], out: Path) -> None:
+def check_summary(planned: Sequence[PlannedRun], labels: Mapping[str, str], out: Path) -> None:
     """Refuse now what `write_summary` or `export` would refuse after the training."""
     manifest.check(out, [RESULTS_FILE, TABLE_FILE, CURVES_FILE], older=_has_older_results(out))
-    cells = {}
-    for job in {job.cell: job for job in jobs}.values() if labels else ():
-        config = job.recipe.config().without_aids()
-        run = {"evaluation": {"task": config.task.id, "options": config.options()}}
-        tests = [{"settings": settings} for settings in job.tests]
-        cells[job.cell] = {"recipe": job.recipe.model_dump(), "runs": [run | {"tests": tests}]}
+    cells = {}  # with only the keys that name tasks and methods
+    for run in {run.row: run for run in planned}.values() if labels else ():
+        config = run.recipe.config().without_aids()
+        report = {"task": config.task.id, "options": config.options()}
+        tests = [{"settings": settings} for settings in run.tests]
+        runs = [{"evaluation": report, "tests": tests}]
+        cells[run.row] = {"recipe": run.recipe.model_dump(), "runs": runs}
     check_labels(labels, cells)
 
 
 def check_labels(labels: Mapping[str, str], cells: Mapping[str, Cell]) -> None:
-    """Each must rename something, and no two methods or tasks may end with the same label."""
+    """Each label must rename something, and no two methods or tasks may end with the same label."""
     grid = grid_of(cells)
     tasks, methods = [*grid, *tested_grid(grid)], methods_of(grid)
     kinds = [cell["recipe"].get("agent", {}).get("kind", "") for cell in cells.values()]
@@ -96,23 +99,23 @@ def _has_older_results(out: Path) -> bool:
     return not (out / manifest.MANIFEST_FILE).exists() and bool(stored_results(out / RESULTS_FILE))
 
 
-def _run(job: Job, folder: Path, cell: Cell) -> dict[str, Any]:
-    report, rows = read_evaluation(folder, job.recipe), read_metrics(folder)
+def _results_of(run: PlannedRun, folder: Path, cell: Cell) -> dict[str, Any]:
+    report, rows = read_evaluation(folder, run.recipe), read_metrics(folder)
     metric = LOGGED_AS[measure_of(cell | {"runs": [{"evaluation": report}]})]
     steps = load_checkpoint(folder).steps
     cpu_seconds = rows[-1].get("cpu_seconds") if rows else (None if steps else 0)
-    run: dict[str, Any] = {
-        "seed": job.recipe.seed,
+    results: dict[str, Any] = {
+        "seed": run.recipe.seed,
         "steps": steps,
         "cpu_seconds": cpu_seconds and round(cpu_seconds, 1),
         "curve": curve_of([row for row in rows if metric in row], metric),
         "evaluation": report,
     }
-    if report and job.tests:
+    if report and run.tests:
         stored = ablations.stored_tests(folder)
-        configs = [ablations.config_under(job.recipe, settings) for settings in job.tests]
-        run["tests"] = [
+        configs = [ablations.config_under(run.recipe, settings) for settings in run.tests]
+        results["tests"] = [
             {"settings": settings, "evaluation": ablations.find_test(stored, report, config)}
-            for settings, config in zip(job.tests, configs, strict=True)
+            for settings, config in zip(run.tests, configs, strict=True)
         ]
-    return run
+    return results

@@ -1,4 +1,4 @@
-"""A row of a sweep's results, which is called a cell: its scores, aids, verdicts and caveats."""
+"""Reading the rows of a sweep's results: their scores, aids, verdicts and caveats."""
 
 import math
 from collections import defaultdict
@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from gridcomm.baselines.runs.recipes import parse_recipe
-from gridcomm.baselines.runs.user_code import references_in
+from gridcomm.baselines.runs.user_code.loading import references_in
 from gridcomm.evaluation.conditions import CONDITIONS
-from gridcomm.evaluation.export.estimates import Estimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.tables import Marked, Table, Value
 
 Cell = dict[str, Any]
+"""One row, as `results.json` stores it under `cells`: a recipe, and its run for each seed."""
 Report = dict[str, Any]
 
 INTERVALS = (
@@ -32,7 +33,7 @@ def reports_of(cell: Cell) -> list[Report]:
 
 
 def measure_of(cell: Cell) -> str:
-    """What the task is judged by: "steps" if it says so, and else what its verdict rests on."""
+    """What the row's task is judged by: "steps", "return" or "success"."""
     if cell.get("judged_by_steps"):
         return "steps"
     report = cell["runs"][0]["evaluation"]
@@ -41,7 +42,7 @@ def measure_of(cell: Cell) -> str:
 
 
 def median_run(cell: Cell) -> dict[str, Any]:
-    """By its score on fresh episodes, if it has one. Of two middle runs, the worse is taken."""
+    """The median run, by its score on fresh episodes if it has one. Of two, the worse is taken."""
     measure = measure_of(cell)
 
     def merit(run: dict[str, Any]) -> tuple[float, float]:
@@ -61,7 +62,7 @@ def span_of(report: Report, measure: str) -> tuple[float, float]:
     return low, high
 
 
-def over_episodes(score: Mapping[str, Any], report: Report, measure: str) -> Estimate:
+def over_episodes(score: Mapping[str, Any], report: Report, measure: str) -> IntervalEstimate:
     """One of a report's scores, with the interval that its episodes give."""
     value, (least, most) = score[measure], span_of(report, measure)
     if ends := score.get(f"{measure}_ci"):
@@ -72,11 +73,11 @@ def over_episodes(score: Mapping[str, Any], report: Report, measure: str) -> Est
         margin = 1.96 * math.sqrt(variance / report["episodes"])
         low, high = value - margin, value + margin
     else:
-        return Estimate(float(value), share=measure == "success")
-    return Estimate.within(value, max(low, least), min(high, most), measure == "success")
+        return IntervalEstimate(float(value), share=measure == "success")
+    return IntervalEstimate.within(value, max(low, least), min(high, most), measure == "success")
 
 
-def estimate_of(cell: Cell, condition: str = "normal") -> Estimate | None:
+def estimate_of(cell: Cell, condition: str = "normal") -> IntervalEstimate | None:
     """The row's score under a condition, or "greedy". It is None if that was not played."""
     measure, reports = measure_of(cell), reports_of(cell)
     runs = [
@@ -87,21 +88,21 @@ def estimate_of(cell: Cell, condition: str = "normal") -> Estimate | None:
     least, most = span_of(reports[0], measure)
     if measure == "return":
         most = min(most, cell.get("highest_return", most))
-    return Estimate.of_runs(runs, (least, most)) if runs else None
+    return IntervalEstimate.of_runs(runs, (least, most)) if runs else None
 
 
-def delivered(scores: Sequence[Mapping[str, Any]]) -> Estimate | None:
+def delivered(scores: Sequence[Mapping[str, Any]]) -> IntervalEstimate | None:
     """The mean number of cars delivered. Success alone would favour cars that never move."""
     counts = [score.get("metrics", {}).get("delivered") for score in scores]
-    return None if None in counts else Estimate(float(np.mean(counts)))
+    return None if None in counts else IntervalEstimate(float(np.mean(counts)))
 
 
-def delivered_by(cell: Cell) -> Estimate | None:
+def delivered_by(cell: Cell) -> IntervalEstimate | None:
     return delivered([report["conditions"]["normal"] for report in reports_of(cell)])
 
 
 def aids_of(cell: Cell) -> dict[str, list[str]]:
-    """The general and the task-specific ones. Older results do not tell them apart."""
+    """The general and the task-specific aids. Older results do not tell them apart."""
     if isinstance(stored := cell.get("aids"), dict):
         return stored
     if not references_in(cell["recipe"]):  # parsing a recipe runs the modules that it names
@@ -135,7 +136,7 @@ def with_caveats(cells: Mapping[str, Cell]) -> dict[str, Cell]:
         for report in reports:
             if report.get("weights_sha256") and not report.get("diverged"):
                 trained_by[report["weights_sha256"]].append(name)
-    # Some settings turn out idle only in training, such as a limit that is never reached.
+    # Only training can show that a setting has no effect, such as a limit that is never reached.
     for group in dict.fromkeys(tuple(names) for names in trained_by.values() if len(names) > 1):
         rows = list(dict.fromkeys(group))
         what = "These rows trained the same weights, so their settings made no difference"
@@ -179,7 +180,7 @@ def table(cells: Mapping[str, Cell]) -> str:
             *(title, len(cell["runs"]), mean_steps(cell), measure),
             *(estimate_of(cell, condition) for condition in (*CONDITIONS, "greedy")),
             verdicts(reports_of(cell)),
-            None if None in sent else Estimate(float(np.mean(sent)), share=True),
+            None if None in sent else IntervalEstimate(float(np.mean(sent)), share=True),
             *named_aids(cell),
         ]
         rows.append([*row, delivered_by(cell)] if has_cars else row)
@@ -189,9 +190,8 @@ def table(cells: Mapping[str, Cell]) -> str:
     footnotes = [f"{CAVEAT_MARK} {text}" for text in caveats_of(cells.values())]
     text = Table(headings, rows, INTERVALS, footnotes).markdown()
     if tests:
-        text += (
-            "\n" + Table(["run", "test", "measure", "normal", "cut", "verdicts"], tests).markdown()
-        )
+        headings = ["run", "test", "measure", "normal", "cut", "verdicts"]
+        text += "\n" + Table(headings, tests).markdown()
     return text
 
 

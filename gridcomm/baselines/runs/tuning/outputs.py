@@ -17,7 +17,7 @@ BEST_FILE, TRIALS_FILE = "best.toml", "trials.csv"
 
 
 def own_table(recipe: str | os.PathLike[str], out: Path) -> dict[str, Any]:
-    """What a file in `out` would say to mean `recipe`. A shipped recipe stays its base."""
+    """The keys of `recipe`, for a file in `out`. A shipped recipe is only named, as the base."""
     if isinstance(recipe, str) and recipe in shipped.recipes():
         return {"base": recipe}
     path = find_recipe(recipe)
@@ -34,7 +34,7 @@ def best_recipe(
     settings: Mapping[str, Any],
     about: str,
 ) -> str:
-    """`table`, with the keys that `settings` change."""
+    """The text of best.toml: `table`, with the keys that `settings` change."""
     best = dict(dotted(load_recipe(recipe, settings).model_dump()))
     kept = {key: value for key, value in dotted(table) if key in best or key == "base"}
     # Another kind of agent brings its own defaults and settings, which need not be repeated.
@@ -46,17 +46,10 @@ def best_recipe(
 
 def trials_table(trials: Sequence[FrozenTrial], keys: Sequence[str], tasks: Sequence[str]) -> Table:
     """A setting is empty where the trial kept the recipe's own value."""
-    rows = [
-        [
-            *(
-                trial.number,
-                trial.state.name.lower(),
-                trial.value if "scores" in trial.user_attrs else None,
-            ),
-            *(trial.user_attrs.get("scores", {}).get(task) for task in tasks),
-            *(trial.params.get(key) for key in keys),
-            trial.user_attrs.get("note", ""),
-        ]
-        for trial in trials
-    ]
+    rows = []
+    for trial in trials:
+        scores = trial.user_attrs.get("scores", {})
+        row = [trial.number, trial.state.name.lower(), trial.value if scores else None]
+        row += [*map(scores.get, tasks), *map(trial.params.get, keys)]
+        rows.append([*row, trial.user_attrs.get("note", "")])
     return Table(["trial", "state", "score", *tasks, *keys, "note"], rows)

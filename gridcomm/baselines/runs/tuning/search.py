@@ -1,28 +1,32 @@
 """The search: Optuna proposes settings here, and workers try them."""
 
 import functools
-import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import filelock
 import numpy as np
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from gridcomm.baselines.algorithms.recipe import Recipe, differences
-from gridcomm.baselines.runs.parcel import Parcel
 from gridcomm.baselines.runs.partners import open_partner
 from gridcomm.baselines.runs.recipes import check_new_runs, load_recipe
-from gridcomm.baselines.runs.run_directory import fingerprints_of
+from gridcomm.baselines.runs.run_directory import check_fingerprints, fingerprints_of
 from gridcomm.baselines.runs.tuning import outputs
 from gridcomm.baselines.runs.tuning.space import Range, Space, extremes, first_trials, space_of
-from gridcomm.baselines.runs.tuning.trial import TUNING_SEED, Outcome, Run, run_trial, scales_of
-from gridcomm.baselines.runs.user_code import check_storable, code_of, portable
+from gridcomm.baselines.runs.tuning.trial import (
+    TUNING_SEED,
+    TrialResult,
+    TrialRun,
+    run_trial,
+    scales_of,
+)
+from gridcomm.baselines.runs.user_code.loading import check_storable, code_of, recipe_table
+from gridcomm.baselines.runs.user_code.packing import PackedRecipe
 from gridcomm.baselines.runs.workers import Call, check_workers, run_calls
 from gridcomm.common import checks, files, manifest
 from gridcomm.common.trust import Trust, check_trust
@@ -37,7 +41,6 @@ STUDY_FILE = "study.log"
 _FORMAT = 1
 _MOST_EPISODES = 2000
 _TRIALS_BEFORE_MODELLING = 7
-_LOCK_FILE = ".lock"
 
 
 def recipe_on(recipe: str | os.PathLike[str], task: str, settings: Settings) -> Recipe:
@@ -85,7 +88,7 @@ def tune(
     problem = _Problem(recipe, settings or {}, tasks, seeds, on_task, trust)
     space, table = problem.space(search), outputs.own_table(recipe, out)
     manifest.check(out, [outputs.BEST_FILE, outputs.TRIALS_FILE])
-    with _opened(out, problem.setup(space), trust) as study:
+    with _opened_study(out, problem.setup(space), trust) as study:
         done = sum(trial.state.is_finished() for trial in study.trials)
         on_progress(f"Searching {', '.join(space)}. {done} of {trials} trials are done already")
         calls = _calls(study, problem, space, trials, out, on_progress)
@@ -93,15 +96,15 @@ def tune(
         most = max(trials - done, unfinished)
         with closing(run_calls(calls, most, jobs, scheduler)) as ended:
             for trial, outcome, error in ended:
-                if error and trial.number == 0:  # no setting is to blame, so it is tried again
+                if error and trial.number == 0:  # it stays unfinished, so a repeat tries it again
                     raise ValueError(f"the recipe failed as it is given: {error}") from error
-                on_progress(_tell(study, trial, problem, outcome, error))
+                on_progress(_record(study, trial, problem, outcome, error))
         _write(study, problem, space, table, out)
     return study
 
 
 class _Problem:
-    """The recipe on each task, under any further settings."""
+    """What is tuned: the recipe on each task, and the seeds of a trial."""
 
     def __init__(
         self,
@@ -128,7 +131,7 @@ class _Problem:
             check_storable(each)
         check_new_runs([*self.given.values()], [*self.given.values()])
         # The code is packed now, so that an edit during the search reaches none of its trials.
-        self.parcels = {task: Parcel.of(each) for task, each in self.given.items()}
+        self.packed = {task: PackedRecipe.of(each) for task, each in self.given.items()}
 
     def recipes(self, more: Settings) -> dict[str, Recipe]:
         settings = {**self.settings, **more}
@@ -144,15 +147,15 @@ class _Problem:
                 load_recipe(self.recipe, {**self.settings, key: value})
         return space
 
-    def runs(self, params: Settings) -> list[Run]:
+    def runs(self, params: Settings) -> list[TrialRun]:
         recipes = self.recipes(params)
         for recipe in recipes.values():
             recipe.check_trainable()
         return [
-            Run(
+            TrialRun(
                 task,
                 f"task-{index}/seed-{seed}",
-                self.parcels[task]._replace(recipe=portable(recipe) | {"seed": seed}),
+                self.packed[task]._replace(recipe=recipe_table(recipe) | {"seed": seed}),
                 *self.scales[task],
             )
             for seed in self.seeds
@@ -173,26 +176,21 @@ class _Problem:
         recipes = {}
         code: dict[str, str] = {}
         for index, recipe in enumerate(self.given.values()):
-            recipes[index] = portable(recipe) | {"about": "", "options": recipe.config().options()}
+            options = recipe.config().options()
+            recipes[index] = recipe_table(recipe) | {"about": "", "options": options}
             code |= {source.file: source.sha256 for source in code_of(recipe)}
             code |= {f"{key}/{index}": value for key, value in fingerprints_of(recipe).items()}
         ranges = {key: list(extremes(space[key])) for key in space}
         search = {"recipe": recipes, "range": ranges, "seeds": len(self.seeds)}
-        return json.loads(json.dumps({"format": _FORMAT, "search": search, "code": code}))
+        return files.as_json({"format": _FORMAT, "search": search, "code": code})
 
 
 @contextmanager
-def _opened(out: Path, setup: Mapping[str, Any], trust: Trust) -> Iterator[optuna.Study]:
+def _opened_study(out: Path, setup: Mapping[str, Any], trust: Trust) -> Iterator[optuna.Study]:
     path = out / STUDY_FILE
-    others = [each for each in out.glob("*") if each.name != _LOCK_FILE]
-    if not path.is_file() and not all(map(files.is_leftover, others)):
+    if not path.is_file() and not files.is_unused(out):
         raise ValueError(f"{out} holds other files than a search's: choose another directory")
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(out / _LOCK_FILE).acquire(blocking=False)
-    except filelock.Timeout:
-        raise ValueError(f"another process is tuning in {out}") from None
-    with lock:
+    with files.locked(out, "tuning"):
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         Path(f"{path}.lock").unlink(missing_ok=True)  # Optuna's own, which a kill can leave
         try:
@@ -204,23 +202,15 @@ def _opened(out: Path, setup: Mapping[str, Any], trust: Trust) -> Iterator[optun
             raise ValueError(f"{path} is damaged ({error}): choose another directory") from None
         if "setup" not in study.user_attrs:
             study.set_user_attr("setup", setup)
-        _check_same_search(out, study.user_attrs["setup"], setup, trust)
-        yield study
-
-
-def _check_same_search(
-    out: Path, stored: Mapping[str, Any], setup: Mapping[str, Any], trust: Trust
-) -> None:
-    files.check_format(out / STUDY_FILE, stored.get("format"), _FORMAT)
-    if changed := differences(stored["search"], setup["search"]):
-        raise ValueError(f"{out} holds another search (its {changed[0]}): choose another directory")
-    for name, checksum in setup["code"].items() if trust != "changed" else ():
-        if stored["code"].get(name, checksum) != checksum:
-            what = name if name.endswith(".py") else f"the {name.partition('/')[0]}"
+        stored = study.user_attrs["setup"]
+        files.check_format(path, stored.get("format"), _FORMAT)
+        if changed := differences(stored["search"], setup["search"]):
             raise ValueError(
-                f"{what} has changed since the search in {out} began. Restore it, choose another "
-                "directory, or add --trust-changed (trust='changed' in Python) to go on"
+                f"{out} holds another search (its {changed[0]}): choose another directory"
             )
+        if trust != "changed":
+            check_fingerprints(stored["code"], setup["code"], out)
+        yield study
 
 
 def _calls(
@@ -235,7 +225,7 @@ def _calls(
         try:
             runs = problem.runs(trial.params)
         except ValueError as error:  # these settings do not fit together
-            on_progress(_tell(study, trial, problem, None, error))
+            on_progress(_record(study, trial, problem, None, error))
             continue
         earlier = study.get_trials(states=[TrialState.COMPLETE])
         folder = out / "trials" / str(trial.number)
@@ -245,7 +235,7 @@ def _calls(
 def _trials(
     study: optuna.Study, problem: _Problem, space: Space, trials: int
 ) -> Iterator[optuna.Trial]:
-    """Those that an interruption left running, and then new ones."""
+    """The trials that an interruption left unfinished, and then new ones."""
     for frozen in study.get_trials(states=[TrialState.RUNNING]):
         yield optuna.Trial(study, frozen._trial_id)
     first = first_trials(next(iter(problem.given.values())), space)
@@ -262,11 +252,11 @@ def _trials(
             yield study.ask(space)
 
 
-def _tell(
+def _record(
     study: optuna.Study,
     trial: optuna.Trial,
     problem: _Problem,
-    outcome: Outcome | None,
+    outcome: TrialResult | None,
     error: BaseException | None,
 ) -> str:
     """Record how the trial ended, and say so in a line."""
@@ -295,7 +285,7 @@ def _write(
         )
     best, settings = study.best_trial, dict(problem.settings)
     task, recipe = next(iter(problem.given.items()))
-    if problem.tasks and recipe.task == task:  # a name that is no id means nothing to a recipe
+    if problem.tasks and recipe.task == task:  # a recipe cannot name a benchmark's task
         settings["task"] = task
     about = (
         f"The best of {len(ended)} trials of gridcomm tune on {', '.join(problem.given)}: trial "

@@ -55,12 +55,12 @@ def space_of(recipes: Sequence[Recipe], search: Mapping[str, Range] | None) -> S
 def first_trials(recipe: Recipe, space: Space) -> list[dict[str, Any]]:
     """The recipe as it is, and then with other learning rates."""
     written = dict(dotted(recipe.model_dump()))  # "auto" stays, since it depends on the task
-    given = {key: written[key] for key in space if _holds(space[key], written[key])}
+    given = {key: written[key] for key in space if _contains(space[key], written[key])}
     trials = [given]
     for key in given:
         if _name(key) == "learning_rate":
             rates = [factor * given[key] for factor in _FIRST_RATES]
-            trials += [given | {key: rate} for rate in rates if _holds(space[key], rate)]
+            trials += [given | {key: rate} for rate in rates if _contains(space[key], rate)]
     return trials
 
 
@@ -76,7 +76,7 @@ def value_of(recipe: Recipe, key: str) -> Any:
 
 
 def _fields(recipe: Recipe) -> dict[str, FieldInfo]:
-    """The task's options are not among them, since scores on different tasks do not compare."""
+    """The searchable settings. A task's options are left out, as they change what is scored."""
     tables = {name: type(table) for name, table in recipe if hasattr(type(table), "model_fields")}
     return {
         f"{table}.{name}": field
@@ -95,7 +95,7 @@ def _own_options(recipe: Any) -> set[str]:
 
 
 def _name(key: str) -> str:
-    """Its kind of setting. DDPG has a learning rate for the actor and one for the critic."""
+    """The key without its table. DDPG's two learning rates both count as `learning_rate`."""
     return re.sub(r"^\w+\.((actor|critic)_(?=learning_rate))?", "", key)
 
 
@@ -137,7 +137,7 @@ def _usual_range(name: str, field: FieldInfo, value: Any) -> Range:
     if isinstance(value, int):
         choices = sorted(x for x in {value // 2 or value, value, 2 * value} if least <= x <= most)
         return choices if len(choices) > 1 else None
-    if name in _ENDS:  # a recipe that sets one to 0 means it
+    if name in _ENDS:  # a value of 0 is deliberate, so it is not searched
         return (min(value, _ENDS[name][0]), max(value, _ENDS[name][1])) if value else None
     if value <= 0:
         return (least, most) if math.isfinite(most - least) else None
@@ -153,7 +153,7 @@ def _bounds(field: FieldInfo) -> tuple[float, float]:
     return max(limits["ge"], above), min(limits["le"], below)
 
 
-def _holds(distribution: Any, value: Any) -> bool:
+def _contains(distribution: Any, value: Any) -> bool:
     if isinstance(distribution, CategoricalDistribution):
         return value in distribution.choices
     return isinstance(value, int | float) and distribution.low <= value <= distribution.high

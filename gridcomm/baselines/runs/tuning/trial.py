@@ -10,9 +10,9 @@ from optuna.trial import FrozenTrial
 
 from gridcomm.baselines.runs.checkpoint import trained_team
 from gridcomm.baselines.runs.logs import Metrics, read_metrics
-from gridcomm.baselines.runs.parcel import Parcel, train_here
-from gridcomm.baselines.runs.run import OnProgress
+from gridcomm.baselines.runs.run import OnProgress, train_on_worker
 from gridcomm.baselines.runs.sweeps.curves import LOGGED_AS
+from gridcomm.baselines.runs.user_code.packing import PackedRecipe
 from gridcomm.engine import Config
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.episodes import TIMES, Episodes
@@ -23,7 +23,7 @@ from gridcomm.evaluation.play import play_episodes
 TUNING_SEED = 1000
 """The first training seed, and the seed of the episodes. Reported results use lower ones."""
 
-_CHECKS = (1 / 3, 2 / 3)  # shares of a run's budget
+_PRUNING_POINTS = (1 / 3, 2 / 3)  # shares of a run's budget
 _TRIALS_BEFORE_PRUNING = 4
 
 
@@ -49,7 +49,7 @@ class Scale(NamedTuple):
 
 
 def scales_of(config: Config, episodes: int) -> tuple[Scale, Scale]:
-    """That of the score, and that of the logged metric which stands for it during training."""
+    """The scale of the final score, and that of the logged metric which the pruner watches."""
     references = play_references(config, episodes, TUNING_SEED)
     if product := TIMES.join(config.rules.compared_by):  # cars that park would win on success
         return Scale.of(product, references), Scale.of("return", references)
@@ -57,18 +57,18 @@ def scales_of(config: Config, episodes: int) -> tuple[Scale, Scale]:
     return scale, scale
 
 
-class Run(NamedTuple):
+class TrialRun(NamedTuple):
     task: str
     folder: str
-    parcel: Parcel
-    scored: Scale
-    logged: Scale
+    packed: PackedRecipe
+    score_scale: Scale
+    log_scale: Scale
     episodes: int
 
 
-class Outcome(NamedTuple):
+class TrialResult(NamedTuple):
     scores: list[float]
-    """Of the runs that finished, in their tasks' own measures."""
+    """The scores of the runs that finished, in their tasks' own measures."""
     reported: dict[int, float]
     """What the pruner saw at each of its steps."""
     value: float | None = None
@@ -77,14 +77,14 @@ class Outcome(NamedTuple):
 
 
 def run_trial(
-    runs: Sequence[Run], earlier: Sequence[FrozenTrial], folder: Path, on_progress: OnProgress
-) -> Outcome:
-    """A worker may not reach the study, so it prunes against a copy of the `earlier` trials."""
+    runs: Sequence[TrialRun], earlier: Sequence[FrozenTrial], folder: Path, on_progress: OnProgress
+) -> TrialResult:
+    """A worker may have no access to the study, so it prunes against a copy of `earlier` trials."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     pruner = optuna.pruners.MedianPruner(n_startup_trials=_TRIALS_BEFORE_PRUNING)
     study = optuna.create_study(direction="maximize", pruner=pruner)
     study.add_trials(earlier)
-    progress = _Progress(study.ask(), on_progress)
+    progress = _PrunedTrial(study.ask(), on_progress)
     scores: list[float] = []
     try:
         for run in runs:
@@ -92,41 +92,43 @@ def run_trial(
                 raise optuna.TrialPruned("pruned")
             scores.append(progress.train_and_score(run, folder / run.folder))
     except optuna.TrialPruned as stop:
-        return Outcome(scores, progress.reported, stopped=str(stop))
-    return Outcome(scores, progress.reported, progress.total / len(runs))
+        return TrialResult(scores, progress.reported, stopped=str(stop))
+    return TrialResult(scores, progress.reported, progress.total / len(runs))
 
 
-class _Progress:
-    """It reports the sum of the finished runs' normalised scores and the current run's."""
+class _PrunedTrial:
+    """It gives the pruner the sum of the normalised scores of its runs so far."""
 
     def __init__(self, trial: optuna.Trial, on_progress: OnProgress) -> None:
         self.trial, self.on_progress = trial, on_progress
         self.reported: dict[int, float] = {}
         self.total, self.first_step = 0.0, 0
 
-    def train_and_score(self, run: Run, folder: Path) -> float:
+    def train_and_score(self, run: TrialRun, folder: Path) -> float:
         def watch(row: Metrics) -> None:
             self.on_progress(row)
-            is_news = self._report_checks(run.logged, folder, row["progress"])
-            if is_news and row["progress"] < 1 and self.trial.should_prune():
+            has_reported = self._report_training(run.log_scale, folder, row["progress"])
+            if has_reported and row["progress"] < 1 and self.trial.should_prune():
                 raise optuna.TrialPruned("pruned")
 
-        recipe = run.parcel.open()
-        if diverged := train_here(recipe, folder, watch):
+        recipe = run.packed.unpack()
+        if diverged := train_on_worker(recipe, folder, watch):
             raise optuna.TrialPruned(diverged)
-        self._report_checks(run.logged, folder, 1)  # it may have finished before an interruption
+        self._report_training(
+            run.log_scale, folder, 1
+        )  # it may have finished before an interruption
         arena = TaskArena(recipe.config().without_aids())
         played = play_episodes(trained_team(folder, recipe), arena, run.episodes, TUNING_SEED)
-        score = float(played.values(run.scored.measure).mean())
-        self.total += run.scored.normalised(score)
-        self._report(self.first_step + len(_CHECKS), self.total)
-        self.first_step += len(_CHECKS) + 1
+        score = float(played.values(run.score_scale.measure).mean())
+        self.total += run.score_scale.normalised(score)
+        self._report(self.first_step + len(_PRUNING_POINTS), self.total)
+        self.first_step += len(_PRUNING_POINTS) + 1
         return score
 
-    def _report_checks(self, scale: Scale, folder: Path, progress: float) -> bool:
-        """Report the mean over the episodes just before each check that is due."""
+    def _report_training(self, scale: Scale, folder: Path, progress: float) -> bool:
+        """Report the mean over the sixth of the budget before each pruning point so far."""
         count, metric = len(self.reported), LOGGED_AS[scale.measure]
-        for step, share in enumerate(_CHECKS, self.first_step):
+        for step, share in enumerate(_PRUNING_POINTS, self.first_step):
             if share > progress or step in self.reported:
                 continue
             rows = [row for row in read_metrics(folder) if metric in row]

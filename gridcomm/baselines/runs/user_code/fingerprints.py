@@ -1,6 +1,7 @@
-"""Checksums of what a run trains with but has no source file: a notebook's classes, or a partner.
+"""Checksums of classes and functions that have no source file, such as those of a notebook.
 
-A stored run is reused only while these are unchanged.
+A stored run is reused only while these are unchanged. A pickle would not do, since it changes with
+line numbers, comments and the state of objects.
 """
 
 import functools
@@ -14,15 +15,18 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from gridcomm.baselines.runs.code_copy import public_name
-from gridcomm.baselines.runs.sources import digest, loaded_file
+from gridcomm.baselines.runs.user_code.copies import public_name
+from gridcomm.baselines.runs.user_code.sources import digest, loaded_file
 from gridcomm.common import importing
 
 _CONSTANTS = (bool, int, float, complex, str, bytes, type(None), np.generic)
 
 
 class Definition:
-    """What some classes and functions are made of, down to the modules that have a source file."""
+    """The bytecode and constants of some classes and functions, and of all that they use.
+
+    Anything from a module with a source file is only named, since `sources` checks that file.
+    """
 
     def __init__(self, parts: Iterable[Any]) -> None:
         self.modules: set[str] = set()
@@ -32,7 +36,7 @@ class Definition:
         self._words = [word for part in self._parts for word in self._describe(part)]
 
     def fingerprint(self, name: str) -> dict[str, str]:
-        """It is empty for gridcomm's own. The key names the Python, since bytecode varies."""
+        """Empty for gridcomm's own classes. Bytecode varies, so the key has Python's version."""
         words = self._words + [word for part in self._parts for word in _installed_package(part)]
         checksum = hashlib.sha256(repr(words).encode()).hexdigest()
         return {f"{name}/{sys.implementation.cache_tag}": checksum} if words else {}
@@ -64,30 +68,29 @@ class Definition:
             return [thing.fget]
         if not isinstance(thing, type | FunctionType):
             # An object's state, such as a list of losses, changes in use, so only its code counts.
-            has_function = isinstance(thing, staticmethod | classmethod) or hasattr(
-                thing, "py_func"
-            )
-            return [thing.__wrapped__ if has_function else type(thing)]
+            is_method = isinstance(thing, staticmethod | classmethod)
+            is_kernel = hasattr(thing, "py_func")  # compiled by numba
+            return [thing.__wrapped__ if is_method or is_kernel else type(thing)]
         module = str(thing.__module__)
         if module.partition(".")[0] in ("gridcomm", *sys.stdlib_module_names):
             return ()
         self.modules.add(module)
         if loaded_file(module):
-            return public_name(module), thing.__qualname__, *_enclosed(thing)
+            return public_name(module), thing.__qualname__, *_captured_values(thing)
         if isinstance(thing, type):
-            return *thing.__bases__, *filter(_is_written_by_hand, sorted(vars(thing).items()))
+            return *thing.__bases__, *filter(_is_user_attribute, sorted(vars(thing).items()))
         used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
         used = {name: value for name, value in used.items() if value is not None}
-        return thing.__code__, used, *_enclosed(thing)
+        return thing.__code__, used, *_captured_values(thing)
 
 
-def _is_written_by_hand(attribute: tuple[str, Any]) -> bool:
+def _is_user_attribute(attribute: tuple[str, Any]) -> bool:
     name, value = attribute
     return isinstance(value, FunctionType) or not name.startswith("__")
 
 
-def _enclosed(function: Any) -> tuple[Any, ...]:
-    """The values that a function took from where it was defined."""
+def _captured_values(function: Any) -> tuple[Any, ...]:
+    """A function's default arguments and its closure."""
     if not isinstance(function, FunctionType):
         return ()
     cells = tuple(cell.cell_contents for cell in function.__closure__ or ())

@@ -15,18 +15,18 @@ from typing import Any
 
 import cloudpickle
 
-from gridcomm.baselines.runs.sources import STAND_INS, Code, Source
+from gridcomm.baselines.runs.user_code.sources import IMPORTED_COPIES, Code, Source
 from gridcomm.engine.tasks import TASKS, register_task
 
 CODE_FOLDER = "code"
 IMPORTED_FOLDERS: list[Path] = []
-"""The copies that this process has imported. A new run of their recipe is stored from them."""
+"""The copies that this process has imported. A new run of their recipe copies from them."""
 
 _PRIVATE_PACKAGE = re.compile(r"^_run_[0-9a-f]{12}\.")
 
 
 def public_name(name: str) -> str:
-    """The name by which the user knows a module or a reference that may be from a copy."""
+    """A module's name, or a reference to its attribute, without a copy's private package."""
     return _PRIVATE_PACKAGE.sub("", name)
 
 
@@ -43,18 +43,18 @@ class CodeCopy(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def path_of(self, source: Source) -> Path:
         return self.folder / source.file
 
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         sources = self.sources.values()
-        return bool(sources) and all(source.is_in(self.path_of(source)) for source in sources)
+        return bool(sources) and all(source.matches(self.path_of(source)) for source in sources)
 
     def is_imported(self) -> bool:
-        return self.package in STAND_INS
+        return self.package in IMPORTED_COPIES
 
     def private_name(self, name: str) -> str:
-        """For a module, or a reference "module:name". Others' modules keep their names."""
+        """Of a module, or a reference "module:name". One that was not copied keeps its name."""
         top = re.split(r"[.:]", name)[0]
-        is_ours = any(module.partition(".")[0] == top for module in self.sources)
-        return f"{self.package}.{name}" if is_ours else name
+        is_copied = any(module.partition(".")[0] == top for module in self.sources)
+        return f"{self.package}.{name}" if is_copied else name
 
     def import_all(self) -> None:
         """Run the modules. A task that this process has registered already stays as it is."""
@@ -77,7 +77,7 @@ class CodeCopy(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             }
             register_task(dataclasses.replace(task, hooks=hooks))
         cloudpickle.register_pickle_by_value(sys.modules[self.package])
-        STAND_INS[self.package] = self.code
+        IMPORTED_COPIES[self.package] = self.code
         IMPORTED_FOLDERS.append(self.folder)
 
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:

@@ -4,7 +4,8 @@ import ast
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +13,7 @@ from gridcomm.common import files, importing
 
 
 class Source(files.Document):
-    """A module as it was when training began."""
+    """A module's file, as it was when training began."""
 
     module: str
     folder: str
@@ -21,7 +22,7 @@ class Source(files.Document):
     """Its path from that folder."""
     sha256: str
     lazy: bool = False
-    """Whether it was not imported yet, as when a function imports it."""
+    """Whether it had not been imported yet, because its import is inside a function."""
 
     @classmethod
     def of(cls, module: str, path: Path) -> Self:
@@ -29,27 +30,31 @@ class Source(files.Document):
         file = path.relative_to(folder).as_posix()
         return cls(module=module, folder=str(folder), file=file, sha256=digest(path), lazy=lazy)
 
-    def is_in(self, path: Path) -> bool:
+    def matches(self, path: Path) -> bool:
         return path.is_file() and digest(path) == self.sha256
 
     def is_installed(self) -> bool:
-        return _is_a_librarys(self.module, Path(self.folder))
+        return _is_library(self.module, Path(self.folder))
 
-    def has_its_files_name(self) -> bool:
-        """A file whose own name is taken, such as random.py, is imported under a private one."""
-        return not self.module.startswith(importing.PRIVATE_PREFIX)
+    def has_private_name(self) -> bool:
+        return self.module.startswith(importing.PRIVATE_PREFIX)
+
+    def candidates(self, run: Path) -> list[Path]:
+        """Where the file may be: on Python's path, where it was in training, or beside the run."""
+        usual = [] if self.has_private_name() else [*sys.path, "."]
+        return [Path(folder, self.file).absolute() for folder in (*usual, self.folder, run, ".")]
 
 
 Code = Sequence[Source]
 
-STAND_INS: dict[str, Code] = {}
-"""For each top-level module that was imported from a copy, the sources that it stands for."""
+IMPORTED_COPIES: dict[str, Code] = {}
+"""The sources of each run's copy that has been imported, by the name of its private package."""
 RECEIVED: dict[str, Source] = {}
 """The modules that were sent to this worker, as they are on the sender's machine."""
 
 
 def sources_of(named: Iterable[str], used: Iterable[str] = ()) -> tuple[Source, ...]:
-    """These modules and all that they import, but of installed packages only the `named` ones."""
+    """These modules and all that they import. An installed one counts only if it is `named`."""
     named, seen = list(named), set()
     found: list[Source] = []
     waiting = [(name, loaded_file(name)) for name in (*named, *used)]
@@ -58,9 +63,9 @@ def sources_of(named: Iterable[str], used: Iterable[str] = ()) -> tuple[Source, 
         if name in seen or path is None:
             continue
         seen.add(name)
-        if originals := STAND_INS.get(name.partition(".")[0]):
+        if originals := IMPORTED_COPIES.get(name.partition(".")[0]):
             found += originals
-        elif not _is_a_librarys(name, path):
+        elif not _is_library(name, path):
             found.append(RECEIVED.get(name) or Source.of(name, path))
             folder = importing.root_of(name, path)
             waiting += [(each, _file_of(each, folder)) for each in _imports(name, path)]
@@ -70,12 +75,25 @@ def sources_of(named: Iterable[str], used: Iterable[str] = ()) -> tuple[Source, 
 
 
 def loaded_file(module: str) -> Path | None:
-    """None for gridcomm's own, and for a script or notebook, which no other process can import."""
+    """An imported module's file. It is None for gridcomm's own, a script and a notebook."""
     file = getattr(sys.modules.get(module), "__file__", None)
     top = module.partition(".")[0]
     if not file or top in ("gridcomm", "__main__", "__mp_main__"):
         return None
-    return Path(file).absolute() if top in STAND_INS or Path(file).is_file() else None
+    return Path(file).absolute() if top in IMPORTED_COPIES or Path(file).is_file() else None
+
+
+def import_sources(paths: Mapping[Source, Path]) -> None:
+    """Import each module from its file. They may import each other, so all folders are searched."""
+    folders = {source: path.parents[source.file.count("/")] for source, path in paths.items()}
+    with ExitStack() as stack:
+        for folder in dict.fromkeys(folders.values()):
+            stack.enter_context(importing.searching(folder))
+        for source in (source for source in paths if not source.lazy):
+            if source.has_private_name():
+                importing.import_as(source.module, paths[source])
+            else:
+                importing.import_module(source.module, folders[source])
 
 
 def digest(path: Path) -> str:
@@ -91,7 +109,7 @@ def _file_of(module: str, folder: Path) -> Path | None:
 
 
 def _imports(module: str, path: Path) -> Iterator[str]:
-    """A module's package, and whatever in its import statements may be a module."""
+    """The module's package, and every name in its import statements that could be a module."""
     parent = module.rpartition(".")[0]
     package = module if path.stem == "__init__" else parent
     if parent:
@@ -108,6 +126,6 @@ def _imports(module: str, path: Path) -> Iterator[str]:
             yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
 
 
-def _is_a_librarys(module: str, path: Path) -> bool:
+def _is_library(module: str, path: Path) -> bool:
     in_stdlib = module.partition(".")[0] in sys.stdlib_module_names
     return importing.is_installed(path) or (in_stdlib and path.is_relative_to(sys.base_prefix))

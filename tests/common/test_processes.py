@@ -3,7 +3,7 @@ import os
 import loky
 import pytest
 
-from gridcomm.common.cores import usable_cores
+from gridcomm.common.processes import usable_cores
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="there is no CPU affinity here")
