@@ -14,7 +14,7 @@ from gridcomm.baselines.runs.checkpoint import load_checkpoint, save_checkpoint
 from gridcomm.baselines.runs.sweeps.runner import train_all
 from gridcomm.benchmark.compare import RECIPE
 from gridcomm.benchmark.entries import from_runs, planning, training
-from gridcomm.benchmark.entries.curves import curve_file
+from gridcomm.benchmark.entries.provenance import curve_file
 from gridcomm.benchmark.entries.submission import AIDS, SUBMISSION_FILE
 from gridcomm.benchmark.scoring import runner
 from gridcomm.benchmark.scoring.results import read_result, write_result

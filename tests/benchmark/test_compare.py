@@ -16,7 +16,7 @@ from gridcomm.baselines.runs.checkpoint import load_checkpoint
 from gridcomm.baselines.runs.run import finish_run
 from gridcomm.benchmark.board.comparison import main_table
 from gridcomm.benchmark.entries import planning
-from gridcomm.benchmark.entries.curves import Curve
+from gridcomm.benchmark.entries.provenance import Curve
 from gridcomm.benchmark.scoring import playing
 from gridcomm.benchmark.scoring.results import read_result, write_result
 from gridcomm.benchmark.suites.suite import load_suite

@@ -1,4 +1,4 @@
-"""A run's metrics: as lines of JSON, and as events for TensorBoard."""
+"""A run's metrics, as lines of JSON and as events for TensorBoard, and its learning curve."""
 
 import json
 import time
@@ -6,13 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from gridcomm.common import files
+from gridcomm.common.arrays import Array
 
 METRICS_FILE, TENSORBOARD_FOLDER = "metrics.jsonl", "tensorboard"
+LOGGED_AS = {"success": "success", "return": "return", "steps": "episode_steps"}
+"""The name in the log of each measure that a task may be judged by."""
+
+_POOLED_POINTS = 12
 
 Metrics = dict[str, float]
 
@@ -59,6 +65,28 @@ def open_log(run: Path, kept: Sequence[Metrics], steps: int) -> Iterator[Callabl
         write_event(file_version="brain.Event:2")
         write_event(step=steps + 1, session_log=SessionLog(status=SessionLog.START))
         yield log
+
+
+def learning_curve(rows: Sequence[Metrics], metric: str) -> dict[str, list[float]]:
+    """The steps and the metric. Success and episode length are pooled into a few points.
+
+    A batch's episodes start together, so they time out together. In between, only successes end,
+    and an unweighted mean of the logged rows would overstate success.
+    """
+    steps, values, episodes = series(rows, "steps", metric)
+    if len(steps) and metric != "return":
+        window = np.ceil(_POOLED_POINTS * steps / steps[-1])
+        pools = [window == index for index in np.unique(window)]
+        values = np.array([np.average(values[pool], weights=episodes[pool]) for pool in pools])
+        steps = np.array([steps[pool][-1] for pool in pools])
+    return {"steps": steps.tolist(), metric: values.round(4).tolist()}
+
+
+def series(rows: Sequence[Metrics], x: str, metric: str) -> tuple[Array, Array, Array]:
+    """For each row that has the metric: `x`, the metric, and the episodes that it is a mean of."""
+    rows = [row for row in rows if metric in row]
+    episodes = np.diff([row.get("episodes", 0) for row in rows], prepend=0).clip(1)
+    return np.array([row[x] for row in rows]), np.array([row[metric] for row in rows]), episodes
 
 
 def _parse_row(line: str) -> Metrics | None:

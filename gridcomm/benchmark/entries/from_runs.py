@@ -7,11 +7,14 @@ from typing import Any
 
 from gridcomm.baselines.algorithms.recipe import differences
 from gridcomm.baselines.runs.checkpoint import Checkpoint, checkpoint_file, load_checkpoint
-from gridcomm.baselines.runs.logs import read_metrics
-from gridcomm.baselines.runs.sweeps.curves import curve_of
+from gridcomm.baselines.runs.logs import learning_curve, read_metrics
 from gridcomm.baselines.runs.user_code.loading import trained_file
-from gridcomm.benchmark.entries.curves import Curve, curve_file
-from gridcomm.benchmark.entries.provenance import Provenance, why_not_first_division
+from gridcomm.benchmark.entries.provenance import (
+    Curve,
+    Provenance,
+    curve_file,
+    why_not_first_division,
+)
 from gridcomm.benchmark.entries.submission import (
     AIDS,
     SUBMISSION_FILE,
@@ -59,7 +62,7 @@ def entry_from_runs(
         suite = load_suite(NEWEST)
         own = _own_task(checkpoints[0].recipe.config().without_aids(), own_episodes)
         [task] = own
-    table = described(folder.resolve().name, suite, {task: checkpoints}) | {"own_tasks": own}
+    table = submission_table(folder.resolve().name, suite, {task: checkpoints}) | {"own_tasks": own}
     submission = files.validate(Submission, table, folder)
     contents = {folder / SUBMISSION_FILE: to_toml(table).encode()}
     for run, checkpoint in zip(runs, checkpoints, strict=True):
@@ -88,7 +91,7 @@ def files_of(
     contents = {weights: checkpoint_file(run).read_bytes()}
     if run.is_dir() and task in suite.tasks:
         measure = suite.tasks[task].measure
-        points = curve_of([row for row in read_metrics(run) if measure in row], measure)
+        points = learning_curve(read_metrics(run), measure)
         curve = Curve(steps=points["steps"], values=points[measure])
         contents[curve_file(folder, task, seed)] = curve.model_dump_json().encode()
     for source in checkpoint.code:
@@ -118,7 +121,9 @@ def task_of(suite: Suite, checkpoints: Sequence[Checkpoint]) -> str:
     raise ValueError(f"suite {suite.version} does not admit the run: {cause}")
 
 
-def described(name: str, suite: Suite, runs: Mapping[str, Sequence[Checkpoint]]) -> dict[str, Any]:
+def submission_table(
+    name: str, suite: Suite, runs: Mapping[str, Sequence[Checkpoint]]
+) -> dict[str, Any]:
     """The table of `submission.toml`, for tasks that were each trained with the same seeds."""
     recipes = {task: checkpoints[0].recipe for task, checkpoints in runs.items()}
     teams = [(task, Provenance.of(each)) for task in runs for each in runs[task]]

@@ -1,10 +1,14 @@
-"""How a checkpoint was trained, according to its header."""
+"""How a checkpoint was trained, according to its header and its learning curve."""
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from pydantic import Field, model_validator
+
 from gridcomm.benchmark.suites.suite import ONE_RECIPE, Suite
+from gridcomm.common import files
 from gridcomm.common.files import Document
 
 if TYPE_CHECKING:  # scoring and verifying need no torch
@@ -57,6 +61,28 @@ class Provenance(Document):
             weights=checksum(checkpoint.tensors),
             parameters=parameters,
         )
+
+
+class Curve(Document):
+    """The mean success in training if the task is scored by success, and otherwise the return."""
+
+    steps: list[float] = Field(max_length=1000)
+    values: list[float]
+
+    @model_validator(mode="after")
+    def _has_a_value_at_each_step(self) -> Self:
+        if len(self.steps) != len(self.values):
+            raise ValueError("steps and values must have the same length")
+        return self
+
+
+def curve_file(folder: Path, task: str, seed: int) -> Path:
+    return folder / "curves" / f"{task}-seed-{seed}.json"
+
+
+def read_curve(folder: Path, task: str, seed: int) -> Curve | None:
+    path = curve_file(folder, task, seed)
+    return files.validate(Curve, files.read_json(path), path) if path.exists() else None
 
 
 def search_steps(recipe: "Recipe") -> int:

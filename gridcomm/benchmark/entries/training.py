@@ -62,7 +62,8 @@ def check_entry(
     if not (out / RUNS_FOLDER).is_dir():
         check_new_folder(out)
         sample = {planned[0].row: [Checkpoint(planned[0].recipe, 0, {}, False)]}
-        files.validate(Submission, from_runs.described(out.resolve().name, suite, sample), out)
+        table = from_runs.submission_table(out.resolve().name, suite, sample)
+        files.validate(Submission, table, out)  # the folder's name must be a valid name
         return
     for source in code_of(planned[0].recipe):
         if (copy := out / source.file).exists() and not source.matches(copy):
@@ -121,7 +122,7 @@ def describe_entry(
     for task in sorted(stored.keys() - complete.keys()):
         lacking = sorted(every - seeds_of({task: stored[task]}))
         log(f"{task} is left out until it also has the seeds {lacking}")
-    text = to_toml(from_runs.described(folder.resolve().name, suite, complete) | fields)
+    text = to_toml(from_runs.submission_table(folder.resolve().name, suite, complete) | fields)
     earlier = files.read_text(path, files.MEBIBYTE) if path.exists() else None
     if earlier is not None:
         text = _updated(earlier, text, read_submission(folder))
@@ -148,7 +149,8 @@ def _check_description(
         raise ValueError(f"{out} is an entry of suite {written.suite}: choose another --out")
     if not complete:
         return
-    implied = files.validate(Submission, from_runs.described(written.name, suite, complete), out)
+    table = from_runs.submission_table(written.name, suite, complete)
+    implied = files.validate(Submission, table, out)
     kept = [task for task in complete if task in written.entered()]
     seeds = {*written.training.seeds, *(run.recipe.seed for run in planned)}
 

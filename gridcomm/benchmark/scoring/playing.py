@@ -6,7 +6,7 @@ referee: an isolated process with seats of its own, which learns nothing of the 
 
 import functools
 
-from gridcomm.benchmark.entries.curves import read_curve
+from gridcomm.benchmark.entries.provenance import read_curve
 from gridcomm.benchmark.entries.remote import RemoteTeam, SeatPool
 from gridcomm.benchmark.scoring.results import (
     Outcomes,

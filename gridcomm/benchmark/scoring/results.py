@@ -11,7 +11,7 @@ import numpy as np
 import pydantic_core
 from pydantic import Field, model_validator
 
-from gridcomm.benchmark.entries.curves import Curve
+from gridcomm.benchmark.entries.provenance import Curve
 from gridcomm.benchmark.entries.submission import Count, Line, Name, Submission
 from gridcomm.benchmark.snapshot import MAX_FILES, RESULT_KIND, hash_of
 from gridcomm.benchmark.suites.suite import NEWEST, VERSIONS

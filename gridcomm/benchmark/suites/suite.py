@@ -185,11 +185,9 @@ class Suite(Document):
 
     def admits(self, task: str, channel: Channel | None) -> bool:
         listed = self.tasks[task]
-        usual = listed.config().channel
-        if channel in (None, usual, *map(as_channel, listed.other_channels)):
+        usual: Any = listed.config().channel
+        if channel is None or channel in (usual, *map(as_channel, listed.other_channels)):
             return True
-        assert channel
-        assert usual
         if listed.gate:
             return channel == dataclasses.replace(usual, gated=True)
         return listed.channels is not None and self.classes[listed.channels].admits(channel, usual)

@@ -1,24 +1,15 @@
 """A finished sweep's figures and tables for a paper, from its results alone."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from gridcomm.baselines.runs.sweeps import lines, scores
-from gridcomm.baselines.runs.sweeps.curves import curves
-from gridcomm.baselines.runs.sweeps.grid import (
-    Labels,
-    cells_in,
-    grid_of,
-    methods_of,
-    note_with_caveats,
-    panels_of,
-)
+from gridcomm.baselines.runs.sweeps import plots, scores
+from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of, methods_of
 from gridcomm.baselines.runs.sweeps.summary import RESULTS_FILE, check_labels, stored_results
-from gridcomm.baselines.runs.sweeps.table import INTERVALS, Cell, estimate_of, with_caveats
+from gridcomm.baselines.runs.sweeps.table import Cell, with_caveats
 from gridcomm.common import checks
 from gridcomm.evaluation.export import figures, folder, panels
 from gridcomm.evaluation.export.tables import Table
@@ -59,16 +50,7 @@ def _contents(cells: Mapping[str, Cell], label: Labels, format: str) -> dict[str
     if (count := len(methods_of(grid))) > panels.MAX_METHODS:
         limit = panels.MAX_METHODS
         raise ValueError(f"the sweep compares {count:,} methods, past the limit of {limit}")
-    drawn = {"curves": curves(cells, label)}
-    for key, found in lines.varied_lines(cells).items():
-        name = f"scores-{_slug(key)}" if "scores" in drawn else "scores"
-        drawn[name] = lines.line_figure(found, label(key), label)
-    if "scores" not in drawn:
-        note = note_with_caveats(INTERVALS, cells_in(grid))
-        drawn["scores"] = panels.scores(panels_of(grid, label, estimate_of), note)
-    for key, found in lines.tested_lines(grid).items():
-        axis = f"{label(key)} in evaluation"
-        drawn[f"tests-{_slug(key)}"] = lines.line_figure(found, axis, label)
+    drawn = plots.all_figures(cells, label)
     compared = scores.improvements(grid, label)
     contents: dict[str, Figure | Table] = {f"{name}.{format}": drawn[name] for name in drawn}
     contents |= {
@@ -78,11 +60,6 @@ def _contents(cells: Mapping[str, Cell], label: Labels, format: str) -> dict[str
         "improvement.tex": compared,
     }
     if tested := scores.tested_grid(grid):
-        contents["tests.csv"] = scores.every_test(grid, label)
+        contents["tests.csv"] = scores.every_score(grid, label, of_tests=True)
         contents["tests.tex"] = scores.main_scores(tested, label)
     return contents
-
-
-def _slug(key: str) -> str:
-    """A results file may come from anyone, so its keys must not name another folder."""
-    return re.sub(r"\W+", "-", key)

@@ -3,27 +3,16 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from gridcomm.baselines.runs.sweeps.table import (
-    Cell,
-    Report,
-    caveats_of,
-    measure_of,
-    over_episodes,
-    reports_of,
-    span_of,
-)
-from gridcomm.evaluation.export import figures
+from gridcomm.baselines.runs.sweeps.table import Cell, Report, measure_of, over_episodes, reports_of
 from gridcomm.evaluation.export.estimates import IntervalEstimate
-from gridcomm.evaluation.export.panels import Panel
 
 Grid: TypeAlias = dict[str, dict[str, Cell]]
 """The rows by task, then by method. Each has the extra key `name`, which is its row's name."""
 
 _METHOD_OPTIONS = ("channel", "frame_stack")
-_MOST_CAVEATS_DRAWN = 3
 
 
 class Labels:
@@ -111,27 +100,6 @@ def references(cells: Iterable[Cell]) -> dict[str, float | None]:
     return {
         key: found[key].value if key in found else None for key in ("silent", "ceiling", "oracle")
     }
-
-
-def panels_of(grid: Grid, label: Labels, shown: Callable[[Cell], Any]) -> dict[str, Panel]:
-    panels = {}
-    for task, row in grid.items():
-        first = next(iter(row.values()))
-        methods = {label(method): shown(cell) for method, cell in row.items()}
-        measure = measure_of(first)
-        panel = Panel(measure, methods, references(row.values()))
-        if measure != "return":  # shaping can take a return in training out of its range
-            panel = panel._replace(span=span_of(reports_of(first)[0], measure))
-        panels[label(task)] = panel
-    return panels
-
-
-def note_with_caveats(note: str, cells: Iterable[Cell]) -> str:
-    """A figure has room for only a few caveats, and its font may lack the letters of a name."""
-    caveats = caveats_of(cells)
-    if len(caveats) > _MOST_CAVEATS_DRAWN or not all(figures.label(text, "") for text in caveats):
-        caveats = ["Some rows are unfinished or trained the same weights: see the table."]
-    return " ".join([note, *caveats])
 
 
 def _method_names(names: Sequence[str], cells: Mapping[str, Cell]) -> Sequence[str]:

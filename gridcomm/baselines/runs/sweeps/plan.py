@@ -105,52 +105,47 @@ def plan(
 
 
 def _runs_of(block: RunsTable, sweep: SweepFile, path: Path, room: int) -> list[PlannedRun]:
-    seeds, vary = block.seeds or sweep.seeds, _value_lists(path, "vary", block.vary)
-    if "seed" in vary or "seed" in block.set:
+    seeds = block.seeds or sweep.seeds
+    if "seed" in block.vary or "seed" in block.set:
         raise ValueError(
             f"{path}: `seed` cannot go in `vary` or `set`, since every row runs once for each "
             "of `seeds`. Write seeds = [1, 2, 3], at the top or in the [[runs]] table"
         )
-    if len(block.recipes) * len(seeds) * math.prod(map(len, vary.values())) > room:
-        raise ValueError(f"{path} asks for more than the limit of {MAX_RUNS:,} runs")
+    most = room // (len(block.recipes) * len(seeds))
+    variants = _crossed(path, "vary", block.vary, most, f"{MAX_RUNS:,} runs")
     tests = _tests_of(path, sweep.test if block.test is None else block.test)
     runs = []
-    for name, varied in itertools.product(block.recipes, _crossed(vary)):
+    for name, varied in itertools.product(block.recipes, variants):
         source = find_recipe(name, beside=path.parent)
         stem = source.stem if len(block.recipes) > 1 or not block.name else ""
         row = " ".join(filter(None, [block.name, stem, name_of(varied)]))
         for seed in seeds:
-            recipe = load_recipe(source, dict(dotted(block.set)) | varied | {"seed": seed})
+            recipe = load_recipe(source, {**dict(dotted(block.set)), **varied, "seed": seed})
             folder = Path("runs", _slug(row), f"seed-{seed}")
             runs.append(PlannedRun(row, recipe, block.episodes or sweep.episodes, folder, tests))
     return runs
 
 
 def _tests_of(path: Path, test: Tests) -> list[Settings]:
-    tables = filter(None, test if isinstance(test, list) else [test])
-    grids = [_value_lists(path, "test", table) for table in tables]
-    if sum(math.prod(map(len, grid.values())) for grid in grids) > MAX_TESTS_OF_A_RUN:
-        raise ValueError(
-            f"{path} asks for more than the limit of {MAX_TESTS_OF_A_RUN:,} tests of a run"
-        )
-    for grid in grids:
-        _check_no_key_is_replaced(path, list(grid))
-    tests: list[Settings] = [settings for grid in grids for settings in _crossed(grid)]
+    tests: list[Settings] = []
+    for table in filter(None, test if isinstance(test, list) else [test]):
+        _check_no_key_is_replaced(path, [key for key, _ in dotted(table)])
+        limit = f"{MAX_TESTS_OF_A_RUN:,} tests of a run"
+        tests += _crossed(path, "test", table, MAX_TESTS_OF_A_RUN - len(tests), limit)
     for first, second in itertools.combinations(tests, 2):
         if first == second:
             raise ValueError(f"{path}: the test {name_of(first)} is listed twice")
     return tests
 
 
-def _value_lists(path: Path, what: str, table: dict[str, Any]) -> dict[str, list[Any]]:
+def _crossed(path: Path, what: str, table: dict[str, Any], most: int, limit: str) -> list[Settings]:
+    """Every combination of the table's lists of values. More than `most` are past the `limit`."""
     lists = dict(dotted(table)) | {key: value for key, value in table.items() if value == {}}
     for key, values in lists.items():
         if not (isinstance(values, list) and values):
             raise ValueError(f"{path}: {what}.{key} must be a list of values, got {values!r}")
-    return lists
-
-
-def _crossed(lists: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    if math.prod(map(len, lists.values())) > most:
+        raise ValueError(f"{path} asks for more than the limit of {limit}")
     return [dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values())]
 
 

@@ -1,10 +1,11 @@
 """A sweep's tables for a paper."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from gridcomm.baselines.runs.sweeps import table
 from gridcomm.baselines.runs.sweeps.grid import (
     Grid,
     Labels,
@@ -14,23 +15,7 @@ from gridcomm.baselines.runs.sweeps.grid import (
     reference_scores,
     references,
 )
-from gridcomm.baselines.runs.sweeps.table import (
-    CAVEAT_MARK,
-    INTERVALS,
-    MEASURE_NAMES,
-    Cell,
-    caveats_of,
-    delivered,
-    delivered_by,
-    estimate_of,
-    mean_steps,
-    measure_of,
-    name_of,
-    named_aids,
-    reports_of,
-    tests_of,
-    verdicts,
-)
+from gridcomm.baselines.runs.sweeps.table import Cell, estimate_of, measure_of, reports_of
 from gridcomm.evaluation.conditions import CONDITIONS
 from gridcomm.evaluation.export.improvement import improvement
 from gridcomm.evaluation.export.tables import Marked, Table, Value
@@ -49,30 +34,24 @@ The probability that a seed of `method` beats one of `against`, averaged over th
 have, with a 95% bootstrap interval. `p` is that of a two-sided permutation test, uncorrected."""
 
 
-def every_score(grid: Grid, label: Labels) -> Table:
-    """A row for each task and method, with every condition, the references and the aids."""
-    rows = [
-        [label(task), label(method), *_columns(cell, row)]
+def every_score(grid: Grid, label: Labels, of_tests: bool = False) -> Table:
+    """A row for each task and method, with every condition, the references and the aids.
+
+    With `of_tests`, it has a row for each test instead, and a column for each tested setting.
+    """
+    found = [
+        (task, method, *test)
         for task, row in grid.items()
         for method, cell in row.items()
+        for test in (table.tests_of(cell) if of_tests else [({}, cell)])
     ]
-    return Table(["task", "method", *_HEADINGS], rows)
-
-
-def every_test(grid: Grid, label: Labels) -> Table:
-    """As `every_score`, with a row for each test and a column for each setting that it changes."""
-    tests = [
-        (task, method, settings, tested)
-        for task, row in grid.items()
-        for method, cell in row.items()
-        for settings, tested in tests_of(cell)
-    ]
-    keys = list(dict.fromkeys(key for _, _, settings, _ in tests for key in settings))
+    keys = list(dict.fromkeys(key for _, _, settings, _ in found for key in settings))
     rows = []
-    for task, method, settings, tested in tests:
+    for task, method, settings, cell in found:
         values = [settings.get(key) for key in keys]
         values = [x if x is None or type(x) in (int, float) else str(x) for x in values]
-        rows.append([label(task), label(method), *values, *_columns(tested, {method: tested})])
+        same_task = [cell] if of_tests else grid[task].values()
+        rows.append([label(task), label(method), *values, *_columns(cell, same_task)])
     return Table(["task", "method", *keys, *_HEADINGS], rows)
 
 
@@ -81,8 +60,8 @@ def tested_grid(grid: Grid) -> Grid:
     tested: Grid = {}
     for task, row in grid.items():
         for method, cell in row.items():
-            for settings, under in tests_of(cell):
-                tested.setdefault(f"{task}, {name_of(settings)}", {})[method] = under
+            for settings, under in table.tests_of(cell):
+                tested.setdefault(f"{task}, {table.name_of(settings)}", {})[method] = under
     return tested
 
 
@@ -98,20 +77,24 @@ def main_scores(grid: Grid, label: Labels) -> Table:
     alone = len(grid) == 1
     columns: list[tuple[str, list[Value]]] = []
     for task, row in grid.items():
-        measure = MEASURE_NAMES[measure_of(next(iter(row.values())))]
+        measure = table.MEASURE_NAMES[measure_of(next(iter(row.values())))]
         scores = _marked_scores(row, count_verdicts=not alone)
         values: list[Value] = [*map(scores.get, methods), *map(found[task].get, others)]
         columns.append((f"{label(task)}\n{measure}", values))
-        if any(cars := [delivered_by(row[each]) if each in row else None for each in methods]):
+        if any(
+            cars := [table.delivered_by(row[each]) if each in row else None for each in methods]
+        ):
             scripts = reference_scores(row.values())
-            cars += [delivered([scripts[key][0]]) if key in scripts else None for key in others]
+            cars += [
+                table.delivered([scripts[key][0]]) if key in scripts else None for key in others
+            ]
             columns.append((f"{label(task)}\ncars delivered ↑", [*cars]))
         if alone:
-            words = [verdicts(reports_of(row[method])) for method in methods]
+            words = [table.verdicts(reports_of(row[method])) for method in methods]
             columns.append(("verdicts", [*words, *[None] * len(others)]))
     footnotes = [_BOLD] if alone else [_BOLD, _VERDICT_MARKS]
-    footnotes += [f"{CAVEAT_MARK} {text}" for text in caveats_of(cells_in(grid))]
-    note = "\n".join([INTERVALS, *_aids_used(grid, label)])
+    footnotes += table.footnotes_of(cells_in(grid))
+    note = "\n".join([table.INTERVALS, *_aids_used(grid, label)])
     rows = [[name, *(values[index] for _, values in columns)] for index, name in enumerate(names)]
     return Table(["", *(heading for heading, _ in columns)], rows, note, footnotes, [len(methods)])
 
@@ -126,25 +109,27 @@ def improvements(grid: Grid, label: Labels) -> Table:
             found = improvement(first, second)
             if found.probability.value < 0.5:
                 pair, found = pair[::-1], improvement(second, first)
-            notes.append(" ".join(caveats_of(row[method] for row in shared for method in pair)))
-            probability = Marked(found.probability, mark=CAVEAT_MARK if notes[-1] else "")
+            notes.append(
+                " ".join(table.caveats_of(row[method] for row in shared for method in pair))
+            )
+            probability = Marked(found.probability, mark=table.CAVEAT_MARK if notes[-1] else "")
             rows.append([*map(label, pair), len(shared), probability, found.p_value])
-    footnotes = [f"{CAVEAT_MARK} {text}" for text in caveats_of(cells_in(grid))]
+    footnotes = table.footnotes_of(cells_in(grid))
     headings = ["method", "against", "tasks", "probability", "p"]
     return Table(headings, rows, _IMPROVEMENT, footnotes, row_notes=notes)
 
 
-def _columns(cell: Cell, row: Mapping[str, Cell]) -> list[Value]:
-    cars = delivered_by(cell)
+def _columns(cell: Cell, same_task: Iterable[Cell]) -> list[Value]:
+    cars = table.delivered_by(cell)
     return [
-        *(cell["name"], measure_of(cell), len(cell["runs"]), mean_steps(cell)),
+        *(cell["name"], measure_of(cell), len(cell["runs"]), table.mean_steps(cell)),
         *(estimate_of(cell, condition) for condition in CONDITIONS),
-        *references(row.values()).values(),
+        *references(same_task).values(),
         reports_of(cell)[0].get("channel_ceiling"),
         cars.value if cars else None,
-        verdicts(reports_of(cell)),
-        " ".join(caveats_of([cell])),
-        *named_aids(cell),
+        table.verdicts(reports_of(cell)),
+        " ".join(table.caveats_of([cell])),
+        *table.named_aids(cell),
     ]
 
 
@@ -164,7 +149,7 @@ def _marked_scores(row: Mapping[str, Cell], count_verdicts: bool) -> dict[str, M
         if "leak" in found:
             mark += " leak"
         if cell.get("caveats"):
-            mark += CAVEAT_MARK
+            mark += table.CAVEAT_MARK
         is_best = len(row) > 1 and printed(method) == printed(best)
         scores[method] = Marked(estimate_of(cell), is_best, mark)
     return scores
@@ -174,7 +159,7 @@ def _aids_used(grid: Grid, label: Labels) -> list[str]:
     users: dict[str, dict[str, list[str]]] = {}
     for task, row in grid.items():
         for method, cell in row.items():
-            aids = "General aids: {}. Task-specific aids: {}.".format(*named_aids(cell))
+            aids = "General aids: {}. Task-specific aids: {}.".format(*table.named_aids(cell))
             users.setdefault(aids, {}).setdefault(label(method), []).append(label(task))
     sentences = []
     for aids, used in users.items():

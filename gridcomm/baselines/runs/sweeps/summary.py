@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from gridcomm.baselines.runs.checkpoint import load_checkpoint
-from gridcomm.baselines.runs.logs import read_metrics
+from gridcomm.baselines.runs.logs import LOGGED_AS, learning_curve, read_metrics
 from gridcomm.baselines.runs.run_directory import read_evaluation
-from gridcomm.baselines.runs.sweeps import ablations
-from gridcomm.baselines.runs.sweeps.curves import LOGGED_AS, curve_of, curves
+from gridcomm.baselines.runs.sweeps import ablations, plots
 from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of, methods_of
 from gridcomm.baselines.runs.sweeps.plan import PlannedRun
 from gridcomm.baselines.runs.sweeps.scores import REFERENCE_NAMES, tested_grid
-from gridcomm.baselines.runs.sweeps.table import Cell, measure_of, table, with_caveats
+from gridcomm.baselines.runs.sweeps.table import Cell, markdown, measure_of, with_caveats
 from gridcomm.common import checks, files, manifest
 from gridcomm.evaluation.export import figures
 
@@ -41,8 +40,8 @@ def write_summary(
     results = {"format": SWEEP_FORMAT, "labels": dict(labels), "cells": cells}
     contents = {
         RESULTS_FILE: (json.dumps(results, allow_nan=False) + "\n").encode(),
-        TABLE_FILE: table(cells).encode(),
-        CURVES_FILE: figures.render(curves(cells, Labels(labels)), "png"),
+        TABLE_FILE: markdown(cells).encode(),
+        CURVES_FILE: figures.render(plots.curves(grid_of(cells), Labels(labels)), "png"),
     }
     manifest.write(out, contents, older=_has_older_results(out))
     return results
@@ -108,7 +107,7 @@ def _results_of(run: PlannedRun, folder: Path, cell: Cell) -> dict[str, Any]:
         "seed": run.recipe.seed,
         "steps": steps,
         "cpu_seconds": cpu_seconds and round(cpu_seconds, 1),
-        "curve": curve_of([row for row in rows if metric in row], metric),
+        "curve": learning_curve(rows, metric),
         "evaluation": report,
     }
     if report and run.tests:

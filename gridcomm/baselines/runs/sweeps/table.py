@@ -151,6 +151,10 @@ def caveats_of(cells: Iterable[Cell]) -> list[str]:
     return list(dict.fromkeys(text for cell in cells for text in cell.get("caveats", ())))
 
 
+def footnotes_of(cells: Iterable[Cell]) -> list[str]:
+    return [f"{CAVEAT_MARK} {text}" for text in caveats_of(cells)]
+
+
 def tests_of(cell: Cell) -> list[tuple[dict[str, Any], Cell]]:
     """The settings of each test, with the row as it was evaluated under them."""
     return [
@@ -166,8 +170,8 @@ def name_of(settings: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={value}" for key, value in settings.items())
 
 
-def table(cells: Mapping[str, Cell]) -> str:
-    """Markdown: each condition's score over the seeds, and the seeds' verdicts."""
+def markdown(cells: Mapping[str, Cell]) -> str:
+    """The sweep's table.md: each condition's score over the seeds, and the seeds' verdicts."""
     has_cars = any(map(delivered_by, cells.values()))
     headings = ["run", "seeds", "steps", "measure", *CONDITIONS, "greedy", "verdicts", "sent"]
     headings += [*_AIDS.values(), "cars delivered"] if has_cars else _AIDS.values()
@@ -187,8 +191,7 @@ def table(cells: Mapping[str, Cell]) -> str:
         for settings, tested in tests_of(cell):
             scores = [estimate_of(tested), estimate_of(tested, "cut"), verdicts(reports_of(tested))]
             tests.append([title, name_of(settings), measure, *scores])
-    footnotes = [f"{CAVEAT_MARK} {text}" for text in caveats_of(cells.values())]
-    text = Table(headings, rows, INTERVALS, footnotes).markdown()
+    text = Table(headings, rows, INTERVALS, footnotes_of(cells.values())).markdown()
     if tests:
         headings = ["run", "test", "measure", "normal", "cut", "verdicts"]
         text += "\n" + Table(headings, tests).markdown()

@@ -91,14 +91,24 @@ def tune(
     with _opened_study(out, problem.setup(space), trust) as study:
         done = sum(trial.state.is_finished() for trial in study.trials)
         on_progress(f"Searching {', '.join(space)}. {done} of {trials} trials are done already")
-        calls = _calls(study, problem, space, trials, out, on_progress)
-        unfinished = sum(trial.state == TrialState.RUNNING for trial in study.trials)
-        most = max(trials - done, unfinished)
-        with closing(run_calls(calls, most, jobs, scheduler)) as ended:
-            for trial, outcome, error in ended:
+
+        def calls() -> Iterator[Call]:
+            for trial in _trials(study, problem, space, trials):
+                try:
+                    runs = problem.runs(trial.params)
+                except ValueError as error:  # these settings do not fit together
+                    on_progress(_record(trial, problem, None, error))
+                    continue
+                earlier = study.get_trials(states=[TrialState.COMPLETE])
+                folder = out / "trials" / str(trial.number)
+                yield Call(trial, functools.partial(run_trial, runs, earlier), folder)
+
+        left = max(trials - done, len(study.get_trials(states=[TrialState.RUNNING])))
+        with closing(run_calls(calls(), left, jobs, scheduler)) as results:
+            for trial, outcome, error in results:
                 if error and trial.number == 0:  # it stays unfinished, so a repeat tries it again
                     raise ValueError(f"the recipe failed as it is given: {error}") from error
-                on_progress(_record(study, trial, problem, outcome, error))
+                on_progress(_record(trial, problem, outcome, error))
         _write(study, problem, space, table, out)
     return study
 
@@ -213,25 +223,6 @@ def _opened_study(out: Path, setup: Mapping[str, Any], trust: Trust) -> Iterator
         yield study
 
 
-def _calls(
-    study: optuna.Study,
-    problem: _Problem,
-    space: Space,
-    trials: int,
-    out: Path,
-    on_progress: Callable[[str], None],
-) -> Iterator[Call]:
-    for trial in _trials(study, problem, space, trials):
-        try:
-            runs = problem.runs(trial.params)
-        except ValueError as error:  # these settings do not fit together
-            on_progress(_record(study, trial, problem, None, error))
-            continue
-        earlier = study.get_trials(states=[TrialState.COMPLETE])
-        folder = out / "trials" / str(trial.number)
-        yield Call(trial, functools.partial(run_trial, runs, earlier), folder)
-
-
 def _trials(
     study: optuna.Study, problem: _Problem, space: Space, trials: int
 ) -> Iterator[optuna.Trial]:
@@ -253,11 +244,7 @@ def _trials(
 
 
 def _record(
-    study: optuna.Study,
-    trial: optuna.Trial,
-    problem: _Problem,
-    outcome: TrialResult | None,
-    error: BaseException | None,
+    trial: optuna.Trial, problem: _Problem, outcome: TrialResult | None, error: BaseException | None
 ) -> str:
     """Record how the trial ended, and say so in a line."""
     settings = " ".join(f"{key.partition('.')[2]}={_short(x)}" for key, x in trial.params.items())
@@ -266,11 +253,11 @@ def _record(
     if outcome and outcome.value is not None:
         means = np.reshape(outcome.scores, (len(problem.seeds), -1)).mean(axis=0)
         trial.set_user_attr("scores", dict(zip(problem.given, means.tolist(), strict=True)))
-        study.tell(trial, outcome.value)
+        trial.study.tell(trial, outcome.value)
         return f"trial {trial.number}: score {outcome.value:.3f} ({settings})"
     note = outcome.stopped if outcome else f"failed: {error}"
     trial.set_user_attr("note", note)
-    study.tell(trial, state=TrialState.PRUNED if outcome else TrialState.FAIL)
+    trial.study.tell(trial, state=TrialState.PRUNED if outcome else TrialState.FAIL)
     return f"trial {trial.number}: {note} ({settings})"
 
 

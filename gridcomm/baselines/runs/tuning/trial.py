@@ -9,9 +9,8 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from gridcomm.baselines.runs.checkpoint import trained_team
-from gridcomm.baselines.runs.logs import Metrics, read_metrics
+from gridcomm.baselines.runs.logs import LOGGED_AS, Metrics, read_metrics, series
 from gridcomm.baselines.runs.run import OnProgress, train_on_worker
-from gridcomm.baselines.runs.sweeps.curves import LOGGED_AS
 from gridcomm.baselines.runs.user_code.packing import PackedRecipe
 from gridcomm.engine import Config
 from gridcomm.evaluation.arena import TaskArena
@@ -131,11 +130,9 @@ class _PrunedTrial:
         for step, share in enumerate(_PRUNING_POINTS, self.first_step):
             if share > progress or step in self.reported:
                 continue
-            rows = [row for row in read_metrics(folder) if metric in row]
-            episodes = np.diff([row.get("episodes", 0) for row in rows], prepend=0).clip(1)
-            weights = episodes * [share - 1 / 6 < row["progress"] <= share for row in rows]
-            if weights.any():
-                mean = np.average([row[metric] for row in rows], weights=weights)
+            when, values, episodes = series(read_metrics(folder), "progress", metric)
+            if (recent := (share - 1 / 6 < when) & (when <= share)).any():
+                mean = np.average(values[recent], weights=episodes[recent])
                 self._report(step, self.total + scale.normalised(float(mean)))
         return len(self.reported) > count
 

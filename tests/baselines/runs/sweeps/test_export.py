@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from gridcomm.baselines.runs.sweeps.export import export
 from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of
-from gridcomm.baselines.runs.sweeps.lines import line_figure, varied_lines
+from gridcomm.baselines.runs.sweeps.plots import line_figure, varied_lines
 from gridcomm.baselines.runs.sweeps.scores import every_score
 from gridcomm.cli import main
 from tests.baselines.helpers import contents

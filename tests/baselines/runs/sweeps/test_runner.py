@@ -13,7 +13,7 @@ from PIL import Image
 from gridcomm.baselines import load_team, train
 from gridcomm.baselines.runs.checkpoint import load_checkpoint
 from gridcomm.baselines.runs.sweeps import sweep
-from gridcomm.baselines.runs.sweeps.curves import curve_of
+from gridcomm.baselines.runs.logs import learning_curve
 from gridcomm.baselines.runs.sweeps.plan import plan
 from gridcomm.cli import main
 from tests.baselines.helpers import assert_same_tensors
@@ -121,13 +121,13 @@ def test_a_setting_may_be_shared_by_rows_of_which_only_some_use_it(file):
 def test_a_curve_weighs_rows_by_their_episodes():
     one_win = {"steps": 1195, "episodes": 1, "success": 1.0}
     many_losses = {"steps": 1200, "episodes": 10, "success": 0.0}
-    assert curve_of([one_win, many_losses], "success") == {"steps": [1200], "success": [0.1]}
+    assert learning_curve([one_win, many_losses], "success") == {"steps": [1200], "success": [0.1]}
 
 
 def test_a_curve_of_episode_lengths_is_pooled_too():
     rows = [{"steps": 1195, "episodes": 1, "episode_steps": 2}]
     rows.append({"steps": 1200, "episodes": 10, "episode_steps": 22})
-    assert curve_of(rows, "episode_steps")["episode_steps"] == [20]
+    assert learning_curve(rows, "episode_steps")["episode_steps"] == [20]
 
 
 @pytest.mark.parametrize(

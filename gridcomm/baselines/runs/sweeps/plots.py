@@ -1,10 +1,10 @@
-"""Scores against a numeric setting, with a line for each method."""
+"""A sweep's figures: learning curves, and scores by method or against a numeric setting."""
 
 import functools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,18 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullLocator
 
-from gridcomm.baselines.runs.sweeps.grid import Grid, Labels, grid_of, note_with_caveats, references
-from gridcomm.baselines.runs.sweeps.table import (
-    INTERVALS,
-    Cell,
-    estimate_of,
-    measure_of,
-    name_of,
-    reports_of,
-    tests_of,
-)
-from gridcomm.evaluation.export import figures
-from gridcomm.evaluation.export.panels import Panel, Style, draw_panels
+from gridcomm.baselines.runs.logs import LOGGED_AS
+from gridcomm.baselines.runs.sweeps import table
+from gridcomm.baselines.runs.sweeps.grid import Grid, Labels, cells_in, grid_of, references
+from gridcomm.baselines.runs.sweeps.table import Cell, estimate_of, measure_of, reports_of
+from gridcomm.evaluation.export import figures, panels
+from gridcomm.evaluation.export.panels import Panel, Style
 
 Line: TypeAlias = dict[float | None, Cell]
 """A method's rows by the setting's value. That is None for a row without the setting."""
@@ -33,6 +27,34 @@ Lines: TypeAlias = dict[str, dict[str, Line]]
 _NUMERIC = re.compile(r"(?<!\S)([\w.]+)=(-?\d+\.?\d*(?:e[-+]?\d+)?)(?!\S)")
 _LOG_SCALE_FROM = 16  # the ratio of the largest value to the smallest
 _MOST_TICKS = 8
+_MOST_CAVEATS = 3
+_CURVES_NOTE = (
+    "Means over seeds in training, with its aids on, and approximate 95% intervals (Student's t). "
+    "Horizontal lines are from the evaluation."
+)
+
+
+def all_figures(cells: Mapping[str, Cell], label: Labels) -> dict[str, Figure]:
+    """By the stem of each one's file."""
+    grid = grid_of(cells)
+    drawn = {"curves": curves(grid, label)}
+    for key, lines in varied_lines(cells).items():
+        name = f"scores-{_slug(key)}" if "scores" in drawn else "scores"
+        drawn[name] = line_figure(lines, label(key), label)
+    if "scores" not in drawn:
+        caption = _caption(table.INTERVALS, cells_in(grid))
+        drawn["scores"] = panels.scores(_panels(grid, label, estimate_of), caption)
+    for key, lines in tested_lines(grid).items():
+        drawn[f"tests-{_slug(key)}"] = line_figure(lines, f"{label(key)} in evaluation", label)
+    return drawn
+
+
+def curves(grid: Grid, label: Labels) -> Figure:
+    def curves_of(cell: Cell) -> list[panels.Curve]:
+        metric = LOGGED_AS[measure_of(cell)]
+        return [(run["curve"]["steps"], run["curve"][metric]) for run in cell["runs"]]
+
+    return panels.curves(_panels(grid, label, curves_of), _caption(_CURVES_NOTE, cells_in(grid)))
 
 
 def varied_lines(cells: Mapping[str, Cell]) -> dict[str, Lines]:
@@ -49,11 +71,11 @@ def tested_lines(grid: Grid) -> dict[str, Lines]:
     found: dict[str, Any] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
     for task, row in grid.items():
         for method, cell in row.items():
-            for settings, tested in tests_of(cell):
+            for settings, tested in table.tests_of(cell):
                 for key, x in settings.items():
                     if type(x) in (int, float):
-                        others = name_of({f"test.{k}": v for k, v in settings.items() if k != key})
-                        found[key][task][f"{method} {others}".strip()][x] = tested
+                        others = {f"test.{k}": v for k, v in settings.items() if k != key}
+                        found[key][task][f"{method} {table.name_of(others)}".strip()][x] = tested
     return {
         key: lines
         for key, lines in found.items()
@@ -62,13 +84,38 @@ def tested_lines(grid: Grid) -> dict[str, Lines]:
 
 
 def line_figure(lines: Lines, axis: str, label: Labels) -> Figure:
-    panels = {}
+    drawn = {}
     for task, row in lines.items():
         first = next(cell for line in row.values() for cell in line.values())
-        panels[label(task)] = Panel(measure_of(first), {label(name): row[name] for name in row})
+        drawn[label(task)] = Panel(measure_of(first), {label(name): row[name] for name in row})
     cells = [cell for row in lines.values() for line in row.values() for cell in line.values()]
     draw = functools.partial(_draw, figures.label(axis, "the setting"))
-    return draw_panels(panels, draw, note_with_caveats(INTERVALS, cells))
+    return panels.draw_panels(drawn, draw, _caption(table.INTERVALS, cells))
+
+
+def _panels(grid: Grid, label: Labels, shown: Callable[[Cell], Any]) -> dict[str, Panel]:
+    found = {}
+    for task, row in grid.items():
+        first = next(iter(row.values()))
+        methods = {label(method): shown(cell) for method, cell in row.items()}
+        panel = Panel(measure_of(first), methods, references(row.values()))
+        if panel.measure != "return":  # shaping can take a return in training out of its range
+            panel = panel._replace(span=table.span_of(reports_of(first)[0], panel.measure))
+        found[label(task)] = panel
+    return found
+
+
+def _caption(note: str, cells: Iterable[Cell]) -> str:
+    """A figure has room for only a few caveats, and its font may lack the letters of a name."""
+    caveats = table.caveats_of(cells)
+    if len(caveats) > _MOST_CAVEATS or not all(figures.label(text, "") for text in caveats):
+        caveats = ["Some rows are unfinished or trained the same weights: see the table."]
+    return " ".join([note, *caveats])
+
+
+def _slug(key: str) -> str:
+    """A results file may come from anyone, so its keys must not name another folder."""
+    return re.sub(r"\W+", "-", key)
 
 
 def _lines_over(key: str, cells: Mapping[str, Cell]) -> Lines:
