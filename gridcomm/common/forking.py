@@ -74,7 +74,7 @@ def _may_fork() -> bool:
 def _pool(size: int, work: Callable[[int], Any]) -> Iterator[Callable[[int], Future[Any]]]:
     pool = ProcessPoolExecutor(size, multiprocessing.get_context("fork"), _start_worker, (work,))
     try:
-        yield functools.partial(pool.submit, _do_work)
+        yield lambda index: pool.submit(_do_work, index)
     finally:
         pool.shutdown(cancel_futures=True)
 

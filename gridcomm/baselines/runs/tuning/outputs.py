@@ -46,7 +46,7 @@ def best_recipe(
 
 def trials_table(trials: Sequence[FrozenTrial], keys: Sequence[str], tasks: Sequence[str]) -> Table:
     """A setting is empty where the trial kept the recipe's own value."""
-    rows = []
+    rows: list[list[Any]] = []
     for trial in trials:
         scores = trial.user_attrs.get("scores", {})
         row = [trial.number, trial.state.name.lower(), trial.value if scores else None]

@@ -42,7 +42,8 @@ class Source(files.Document):
     def candidates(self, run: Path) -> list[Path]:
         """Where the file may be: on Python's path, where it was in training, or beside the run."""
         usual = [] if self.has_private_name() else [*sys.path, "."]
-        return [Path(folder, self.file).absolute() for folder in (*usual, self.folder, run, ".")]
+        folders = [*usual, self.folder, str(run), "."]
+        return [Path(folder, self.file).absolute() for folder in folders]
 
 
 Code = Sequence[Source]

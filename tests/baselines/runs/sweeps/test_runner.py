@@ -12,8 +12,8 @@ from PIL import Image
 
 from gridcomm.baselines import load_team, train
 from gridcomm.baselines.runs.checkpoint import load_checkpoint
-from gridcomm.baselines.runs.sweeps import sweep
 from gridcomm.baselines.runs.logs import learning_curve
+from gridcomm.baselines.runs.sweeps import sweep
 from gridcomm.baselines.runs.sweeps.plan import plan
 from gridcomm.cli import main
 from tests.baselines.helpers import assert_same_tensors

@@ -14,10 +14,10 @@ from pydantic import Field
 from gridcomm.baselines import load_recipe, train
 from gridcomm.baselines.agents import LDC
 from gridcomm.baselines.runs.checkpoint import load_checkpoint
-from gridcomm.baselines.runs.user_code.packing import PackedRecipe
 from gridcomm.baselines.runs.tuning import search, tune
 from gridcomm.baselines.runs.tuning.space import extremes, space_of
-from gridcomm.baselines.runs.tuning.trial import TrialResult, TrialRun, Scale, run_trial, scales_of
+from gridcomm.baselines.runs.tuning.trial import Scale, TrialResult, TrialRun, run_trial, scales_of
+from gridcomm.baselines.runs.user_code.packing import PackedRecipe
 from gridcomm.cli import main
 from gridcomm.engine import configure
 from tests.baselines.helpers import contents, plain_recipe
@@ -144,7 +144,9 @@ def test_a_run_below_the_median_stops_early(tmp_path, others, pruned):
     reported = dict.fromkeys(range(3), others)
     earlier = [optuna.trial.create_trial(value=others, intermediate_values=reported)] * 4
     scale = Scale("success", 0, 1)
-    run = TrialRun("a", "run", PackedRecipe.of(plain_recipe(**TINY | {"steps": 640})), scale, scale, 10)
+    run = TrialRun(
+        "a", "run", PackedRecipe.of(plain_recipe(**TINY | {"steps": 640})), scale, scale, 10
+    )
     rows = []
     outcome = run_trial([run], earlier, tmp_path, rows.append)
     assert (outcome.stopped == "pruned") == (outcome.value is None) == pruned
