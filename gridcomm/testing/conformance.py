@@ -158,7 +158,7 @@ class _Checker:
 
         entry, result = self.folder / "entry", self.folder / "result.json"
         entry_from_runs(entry, [self._run()], own_episodes=4)
-        for play in runner.run(entry, result, log=lambda line: None).plays:
+        for play in runner.run(entry, result).plays:
             if play.error:
                 raise ValueError(play.error)
         write_board(read_standings([result]), self.folder / "board")
