@@ -52,7 +52,7 @@ def restarts(spec: Spec, first: Array) -> Array:
     """The rows whose recurrent state is reset.
 
     These frameworks reset it only between episodes, so in training a seat's new occupant inherited
-    the last one's state. Play must do the same.
+    the previous occupant's state. Play must do the same.
     """
     return np.asarray(first, bool) & ("active" not in spec.config.rules.provides)
 

@@ -89,8 +89,6 @@ class EngineView:
             advice = f"to render, make the environment with a render_mode: {rendering.MODES}"
             warnings.warn(advice, stacklevel=3)
             return None
-        if not self.batch.started:
-            raise ValueError("call reset() before render()")
         return self._renderer.render(self.batch, row)
 
     def _show(self) -> None:

@@ -34,7 +34,7 @@ def send(
     actions: Array,
     positions: Array,
     settings: tuple[int, int, float],
-    faults: tuple[int, float, float, float] | None,
+    faults: tuple[int, float, float, float],
     spoke: Array | None,
     senders: Array | None,
     statuses: Array,
@@ -45,9 +45,10 @@ def send(
 
     numba compiles away the branches for an argument that is None.
     """
-    gated, targeted, cost = settings
+    (gated, targeted, cost), (vocab, noise, drop, reach) = settings, faults
+    faulty = noise > 0 or drop > 0 or reach < math.inf
     _, ring, n, teammates, length = payloads.shape
-    stride = (length + gated) * targeted  # from one teammate's message to the next
+    stride = length + gated if targeted else 0  # from one teammate's message to the next
     outbox = actions.shape[2] - (length + gated) - stride * (teammates - 1)
     for row in rows:
         now = _ring_index(ticks[row], ring)
@@ -70,8 +71,7 @@ def send(
                 for part in range(length):
                     value = actions[row, _index(origin), _index(start + part)]
                     payloads[row, now, sender, teammate, part] = value
-                if faults is not None and sent:
-                    vocab, noise, drop, reach = faults
+                if faulty and sent:
                     delivery = (ticks[row] * n + sender) * n + listener
                     if reach < math.inf and _distance(positions, row, origin, listener) > reach:
                         status = Delivery.OUT_OF_RANGE

@@ -61,11 +61,10 @@ class ChannelState:
         self.origins = np.zeros(shape, np.int8) if rerouted else None
         self._all_rows = np.arange(num_envs, dtype=np.uint32)
         self._settings = int(channel.gated), int(channel.targeted), channel.cost
-        self._one_hot, self._faults = channel.one_hot, None
-        if channel.noise or channel.drop or channel.range is not None:
-            vocab = kernels.TEXT if channel.is_text else channel.one_hot
-            reach = math.inf if channel.range is None else channel.range
-            self._faults = vocab, channel.noise, channel.drop, reach
+        self._one_hot = channel.one_hot
+        vocab = kernels.TEXT if channel.is_text else channel.one_hot
+        reach = math.inf if channel.range is None else channel.range
+        self._faults = vocab, channel.noise, channel.drop, reach
 
     def exchange(
         self,

@@ -53,7 +53,7 @@ def layout_of(config: Config, seat: int | None = None) -> Layout:
 def row_bytes(layout: Layout) -> int:
     """An upper estimate of the memory that one environment of a batch takes during a step."""
     n, channel = layout.n_agents, layout.channel
-    # The observation, the final one and the frame history; the action as given and as checked.
+    # Three float32 arrays of an observation's size, and two float64 arrays of an action's.
     each_agent = 12 * layout.observation_width + 16 * layout.action_width + n + 64
     if channel:
         each_agent += (channel.delay + 1) * (n - 1) * (4 * channel.length + 1)
@@ -328,7 +328,7 @@ class BatchEnv:
         return self.world.state()
 
     def _read_world(self, success: Array, truncated: Array) -> tuple[Array, Links]:
-        """Read the world's optional arrays. Fill `truncated`, and return `terminated` and links."""
+        """Fill `truncated` from the world's optional arrays. Return `terminated` and the links."""
         given = {name: getattr(self.world, name) for name in self._provides}
         moved, spoke, stayed = ~self.talking, None, None
         truncated |= given.get("truncated", False) & moved

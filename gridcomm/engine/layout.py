@@ -129,7 +129,7 @@ class Layout(ActionLayout):
 
 
 def with_column(frame: Sequence[Column], added: Column) -> list[Column]:
-    """A frame that ends in one of the engine's own columns."""
+    """The frame with one of the engine's own columns appended."""
     if any(column.group == added.group for column in frame):
         raise ValueError(f"the engine adds the group {added.group!r}: rename the task's own")
     return [*frame, added]

@@ -52,7 +52,7 @@ class TalkRounds:
         rewards[talking], success[talking] = 0, False
 
     def advance(self, obs: Array, active: Array) -> None:
-        """Count a step, and complete `obs`, which has frames only for the rows that moved."""
+        """Count a step, and repeat the last frames in `obs` for the rows that only talked."""
         frames = obs[:, :, : self.frames.shape[2]]
         np.copyto(self.frames, frames, where=~self.talking()[:, None, None])
         frames[:] = self.frames

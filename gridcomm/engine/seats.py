@@ -21,7 +21,7 @@ class Seats:
         self.first[rows] = self.active[rows] = active[rows]
 
     def advance(self, active: Array, replaced: Array) -> tuple[Array, Array]:
-        """Follow a step. Return the seats that acted on it, and those that kept their occupant."""
+        """After a step, return the seats that acted on it, and those that kept their occupant."""
         acted = self.active.copy()
         stayed = acted & active & ~replaced
         self.active[:], self.first[:] = active, active & ~stayed

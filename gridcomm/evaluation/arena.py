@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gridcomm.adapters.games.task import GameRules
+from gridcomm.adapters.games.rules import GameRules
 from gridcomm.common.arrays import Array
 from gridcomm.engine import BatchEnv, Config
 from gridcomm.engine.batch import layout_of

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gridcomm.adapters.games.task import GameLike, GameRules, configure_game
+from gridcomm.adapters.games.rules import GameRules
+from gridcomm.adapters.games.task import GameLike, configure_game
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.common.trust import Trust

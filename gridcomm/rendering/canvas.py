@@ -138,7 +138,7 @@ class Board:
         self.canvas.agent(index, self.to_pixels(centre), pixels)
 
     def goal(self, index: int, centre: Any, half: float) -> None:
-        """A numbered square, enlarged if a smallest agent would hide it."""
+        """A numbered square, enlarged so that an agent on it cannot hide it."""
         pixels = max(half * self.scale, _SMALLEST_AGENT + 3)
         self.canvas.goal(index, self.to_pixels(centre), pixels)
         self.shows_goals = True

@@ -28,7 +28,7 @@ def gif_bytes(scenes: Iterable[Scene], fps: float = FPS) -> bytes:
                 f"a GIF holds at most {MAX_FRAMES:,} frames: play fewer or shorter episodes"
             )
     renderer = Renderer("rgb_array")
-    # One palette for all frames: with one each, flat areas flicker and the file is larger.
+    # All frames share one palette, or flat areas would flicker and the file would be larger.
     samples = [renderer.draw(scene) for scene in kept[:: len(kept) // _SAMPLES + 1]]
     colours = Image.fromarray(np.vstack(samples)).quantize(256 - len(palette.ALL))
     named = bytes.fromhex("".join(palette.ALL).replace("#", ""))

@@ -91,5 +91,5 @@ def _entries(scene: Scene, most: int) -> list[str]:
 
 
 def _number(value: float) -> str:
-    """Whole numbers in full, since they may be ids."""
+    """Whole numbers are not rounded, since they may be ids."""
     return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e9 else f"{value:.4g}"

@@ -1,4 +1,4 @@
-"""Colours. Nothing rests on them alone: agents are numbered discs, and goals numbered squares."""
+"""Colours. Shapes and numbers carry the same information, for readers who cannot tell them."""
 
 from typing import TypeAlias
 

@@ -29,7 +29,7 @@ class Window:
 
     @property
     def is_visible(self) -> bool:
-        """Without a display SDL does not fail: it falls back to this driver."""
+        """Without a display SDL does not fail: it falls back to the offscreen driver."""
         return pygame.display.get_driver() != "offscreen"
 
     def show(self, pixels: Array, fps: float) -> None:
@@ -43,7 +43,7 @@ class Window:
             if closed is self._window or event.type == pygame.QUIT:
                 self.close()
             elif closed is not None:
-                pygame.event.post(event)  # another Window's
+                pygame.event.post(event)  # it belongs to another Window
 
     def close(self) -> None:
         if self.is_open:

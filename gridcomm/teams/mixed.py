@@ -19,7 +19,7 @@ class MixedTeam:
         self.stateless = all(getattr(member, "stateless", False) for member in members)
         trained_on = [getattr(member, "config", None) for member in members]
         configs = [config for config in trained_on if isinstance(config, Config)]
-        # A member that was trained without a channel can ignore one, but not the other way round.
+        # Prefer a task with a channel: a member that was trained without one can ignore it.
         self.config = min(configs, key=lambda config: config.channel is None, default=None)
         notes = [
             f"{name} {note}"

@@ -25,8 +25,8 @@ class _Cohort:
 class Partners:
     """Plays the seats that `theirs` (batch, n_agents) marks.
 
-    New episodes get fresh Agents, so a step costs a call for each age of episode in play. Agents
-    with `reuses_rows = True` forget a row when its `first` is true, and one call serves them.
+    New episodes get fresh Agents, so a step makes one call for each cohort in play. Agents with
+    `reuses_rows = True` reset a row when its `first` is true, so they need only one cohort.
     """
 
     def __init__(self, team: Team, batch: BatchEnv, theirs: Array) -> None:

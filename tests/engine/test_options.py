@@ -76,9 +76,10 @@ def test_changing_an_option_never_recompiles():
         }
 
     for task in ("Navigate-v0", "Forced-v0"):
+        played(task)
         played(task, shaping=0.1, frame_stack=2, autoreset="next_step", channel={"window": 1})
     before = compiled()
-    assert before["exchange"] > 0
+    assert before["send"] > 0
     for task in ("Navigate-v0", "Forced-v0"):
         for change in [*variations(task), {"channel": ROUGH}, {"size": np.int16(9), "slip": 1}]:
             played(task, **change)

@@ -45,7 +45,7 @@ class TupleEnv(SingleView, gymnasium.Env[Any, Any]):
         self._show()
         terminated, truncated = ending.item(), timeout.item()
         # EPyMARL bootstraps from a time-out only if `episode_limit` marks it.
-        info = {"is_success": info["is_success"].item(), "episode_limit": truncated > terminated}
+        info = {"is_success": info["is_success"].item(), "episode_limit": truncated}
         return tuple(obs[0]), rewards[0].tolist(), terminated, truncated, info
 
 

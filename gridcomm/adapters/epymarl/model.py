@@ -47,7 +47,7 @@ def epymarl_team(model: str | os.PathLike[str], config: str | os.PathLike[str]) 
     try:
         return SavedTeam(run, weights)
     except ValueError:
-        # In gridcomm 0.2.0, a channel's dict took `Channel`'s defaults for its missing fields.
+        # Runs from gridcomm 0.2.0 filled a channel's missing fields from `Channel`'s defaults.
         options = run.env_args.model_extra or {}
         if isinstance(options.get("channel"), dict):
             with contextlib.suppress(ValueError):

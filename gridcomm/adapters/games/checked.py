@@ -78,7 +78,7 @@ class CheckedGame:
 
 
 def _dicts(method: str, result: Any, names: tuple[str, ...]) -> list[dict[Any, Any]]:
-    """Copies of the dicts that `method` returned, since a game may use its own again."""
+    """Copies of the dicts that `method` returned, since a game may reuse its own."""
     is_sequence = isinstance(result, tuple | list)
     if not is_sequence or len(result) != len(names):
         found = f"{len(result)} values" if is_sequence else f"a {type(result).__name__}"

@@ -109,7 +109,7 @@ class GameWorld:
         with blame("the game"):
             for row in rows.tolist():
                 game = self._envs[row].checked
-                # 31 bits, which every library takes as a seed
+                # Every library accepts a seed of 31 bits.
                 obs, infos = game.reset(seed=int(keys[row]) >> 33)
                 self._played[row], self._frames[row] = [], 0
                 self._store_frames(row, obs, infos, game.agents)

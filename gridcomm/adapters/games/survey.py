@@ -161,7 +161,7 @@ def _state_space(game: pettingzoo.ParallelEnv) -> spaces.Box | None:
 
 
 def _fitted(space: spaces.Box | None, game: pettingzoo.ParallelEnv) -> spaces.Box | None:
-    """A space that also holds the current state, or None if the state's size is not fixed."""
+    """A space wide enough for the current state, or None if the state's size is not fixed."""
     if space is None or (state := _state(game)) is None or state.size != space.low.size:
         return None
     if ((space.low.ravel() <= state) & (state <= space.high.ravel())).all():

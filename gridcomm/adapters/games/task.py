@@ -27,7 +27,7 @@ from typing import Any, TypeAlias
 
 import pettingzoo
 
-from gridcomm.adapters.games.rules import GameRules as GameRules
+from gridcomm.adapters.games.rules import GameRules
 from gridcomm.adapters.games.survey import Game, name_of
 from gridcomm.adapters.games.wrapper import ChannelWrapper
 from gridcomm.adapters.pettingzoo_env import ParallelEnv

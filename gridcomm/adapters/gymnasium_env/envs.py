@@ -29,7 +29,7 @@ class _Controlled(EngineView):
 
     @property
     def spec(self) -> EnvSpec | None:
-        """Wrappers look here for the time limit, which is the engine's and not a `TimeLimit`."""
+        """Wrappers read the time limit here. The engine enforces it, without a `TimeLimit`."""
         if self._spec is not None:
             self._spec.max_episode_steps = self.config.max_ticks
         return self._spec
@@ -106,7 +106,7 @@ class GymnasiumVectorEnv(_Controlled, gymnasium.vector.VectorEnv):
         name = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         mode = _AUTORESET[checks.one_of("autoreset_mode", name, _AUTORESET)]
         config = configure(task, **options)
-        if max_episode_steps not in (None, -1):  # as in gymnasium.make, it cannot lengthen
+        if max_episode_steps not in (None, -1):  # as in gymnasium.make, it can only shorten
             ticks = config.max_ticks // config.max_steps  # the limit counts talk rounds too
             limit = checks.whole("max_episode_steps", max_episode_steps, ticks) // ticks
             config = config.replace(max_steps=min(limit, config.max_steps))

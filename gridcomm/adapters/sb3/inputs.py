@@ -54,7 +54,8 @@ class Stack:
 
     def __call__(self, obs: torch.Tensor, memory: torch.Tensor | None) -> Transformed:
         if memory is None:
-            memory = obs.repeat(1, self.frames - 1) * self.pad_with_first
+            padding = obs if self.pad_with_first else torch.zeros_like(obs)
+            memory = padding.repeat(1, self.frames - 1)
         stacked = torch.cat([memory, obs], dim=1)
         return stacked, stacked[:, obs.shape[1] :]
 

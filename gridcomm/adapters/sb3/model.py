@@ -100,7 +100,7 @@ class ModelTeam(HasGreedy):
         self._checked: set[str] = set()
 
     def _insert(self, normalize: Normalize) -> None:
-        """Put it before or after each frame stack, according to the width of its statistics."""
+        """Place the normalization among the frame stacks, where its statistics' width fits."""
         place, width = len(self._shared), int(np.prod(self.network.observation_space.shape))
         while width != normalize.source.obs_rms.mean.size:
             stack = self._shared[place - 1] if place else None
@@ -185,7 +185,7 @@ class ModelAgent:
         state = self._lstm_state or [np.zeros(network.lstm_hidden_state_shape)] * 2
         # Attribution passes several inputs for each row.
         tiled = [inputs.new_tensor(part).repeat(1, rows // part.shape[1], 1) for part in state]
-        with torch.backends.cudnn.flags(enabled=False):  # cuDNN's has no gradient in eval mode
+        with torch.backends.cudnn.flags(enabled=False):  # its LSTM has no gradient in eval mode
             return network.get_distribution(inputs, tuple(tiled), inputs.new_zeros(rows))[0]
 
     def _inputs(

@@ -69,7 +69,7 @@ def _rescaled(layer: _Layer) -> list[Transform] | None:
 
 
 def _stacked(layer: _Layer, padding: str = "zero") -> list[Transform] | None:
-    """Frames must lie one after another once flattened, which a stack on a later axis breaks."""
+    """A stack along a later axis is refused, since flattening would interleave its frames."""
     wrapper, _, before, after = layer
     on_first_axis = len(before.shape) == 1 or isinstance(wrapper, wrappers.FrameStackObservation)
     if padding not in ("zero", "reset") or not on_first_axis:
@@ -147,8 +147,8 @@ class _OtherWrapper(abc.ABC):  # noqa: B024
 def examine(venv: Any, ignore: tuple[type, ...]) -> Pipeline:
     """Raises ValueError for a wrapper that is neither in the table nor an instance of `ignore`."""
     chain = [venv]  # the innermost comes first
-    while not isinstance(chain[0], EngineView | ChannelWrapper) and (inner := _inside(chain[0])):
-        chain.insert(0, inner[0])
+    while (inner := _inside(chain[0])) is not None:
+        chain.insert(0, inner)
     bare = chain[0]
     pairs = [pair for pair in itertools.pairwise(chain) if not isinstance(pair[1], ignore)]
     outer = [pair for pair in pairs if isinstance(pair[1], vec_env.VecEnvWrapper)]
@@ -170,12 +170,14 @@ def examine(venv: Any, ignore: tuple[type, ...]) -> Pipeline:
     return Pipeline(shared=shared, space=outer[0][0].observation_space if outer else None)
 
 
-def _inside(env: Any) -> list[Any]:
-    """The environments that `env` wraps. Libraries differ in the attribute that holds them."""
+def _inside(env: Any) -> Any:
+    """The first environment that `env` wraps, or None. Libraries store it under various names."""
+    if isinstance(env, EngineView | ChannelWrapper):
+        return None
     for name in ("venv", "envs", "vec_envs", "par_env", "gym_env", "env", "aec_env"):
         if (inner := getattr(env, "__dict__", {}).get(name)) is not None:
-            return inner if isinstance(inner, list) else [inner]
-    return []
+            return inner[0] if isinstance(inner, list) else inner
+    return None
 
 
 def _transforms(pairs: list[tuple[Any, Any]], agent: Any = None) -> list[Transform]:
@@ -198,7 +200,7 @@ def _transforms(pairs: list[tuple[Any, Any]], agent: Any = None) -> list[Transfo
 
 
 def _name(wrapper: Any) -> str:
-    """SuperSuit's wrappers share a few classes, so they are named by the code that they hold."""
+    """SuperSuit's wrappers share a few classes, so each is named after its inner function."""
     own = vars(wrapper)
     code = own.get("modifier_class") or own.get("change_observation_fn")
     code = code or type(own.get("modifier", wrapper))

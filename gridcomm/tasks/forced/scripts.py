@@ -176,11 +176,11 @@ class GoalTeller:
 
 
 def _code(codec: SymbolCodec, size: int, lossy: bool) -> Array:
-    """(rows, size): the symbols that spell each coordinate, repeated when they run out."""
+    """(symbols, size): the codeword of each coordinate. The speaker cycles through it."""
     base, digits = codec.size, codec.digits(size)
     values = np.arange(size) if base == size else np.arange(size) * base**digits // size
     rows = [values // base**power % base for power in reversed(range(digits))]
-    if lossy and digits > 1:  # new codes correct more errors than repeats do
+    if lossy and digits > 1:  # random codes correct more errors than repetition does
         agreed = np.random.default_rng(0)
         rows += [agreed.permutation(size) % base for _ in range(_RANDOM_CODES)]
     return np.array(rows)

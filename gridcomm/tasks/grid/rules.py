@@ -69,6 +69,7 @@ class GridWorld(ABC):
     """What the grid tasks share. `agents` and `goals` are (batch, n, 2) cells, as (x, y)."""
 
     assigned: ClassVar[bool]
+    """Whether agent i must stand on goal i. Otherwise any agent may cover any goal."""
 
     def __init__(self, rules: GridRules, num_envs: int) -> None:
         self.rules = rules

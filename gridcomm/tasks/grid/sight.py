@@ -1,4 +1,4 @@
-"""Which cells an agent can see."""
+"""Which cells an agent can see: a disc of radius `sight`, or a square of radius `vision`."""
 
 import functools
 from typing import Any
@@ -7,6 +7,20 @@ import numpy as np
 
 from gridcomm.common.arrays import Array
 from gridcomm.common.jit import inline, kernel
+from gridcomm.worlds.base import Column
+
+MAX_VISION = 8
+
+
+def offsets(vision: int) -> list[tuple[int, int]]:
+    """The (dx, dy) of each cell of the square, row by row from the top left."""
+    span = range(-vision, vision + 1)
+    return [(dx, dy) for dy in span for dx in span]
+
+
+def count_columns(group: str, vision: int, most: int) -> list[Column]:
+    """A count for each cell of the square, named by its offset, such as "x-1y+0"."""
+    return [Column(group, f"x{dx:+}y{dy:+}", 0, most) for dx, dy in offsets(vision)]
 
 
 def in_sight(dx: Any, dy: Any, sight: float) -> Any:

@@ -3,7 +3,7 @@
 from gridcomm.common.arrays import Array
 from gridcomm.language.view import point
 from gridcomm.tasks.grid.rules import GridRules
-from gridcomm.tasks.grid.window import offsets
+from gridcomm.tasks.grid.sight import offsets
 
 
 def geometry(size: int) -> str:

@@ -11,8 +11,8 @@ from gridcomm.common.arrays import Array
 from gridcomm.common.jit import inline, kernel
 from gridcomm.tasks.grid.kernels import place
 from gridcomm.tasks.grid.rules import GridRules, check_cells
+from gridcomm.tasks.grid.sight import MAX_VISION, count_columns
 from gridcomm.tasks.grid.walking import offset_of
-from gridcomm.tasks.grid.window import MAX_VISION, count_columns
 from gridcomm.worlds.base import MAX_AGENTS, MAX_STEPS, Column, Moves, Rules
 
 MAX_SIZE = 128

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from gridcomm.common.arrays import Array
-from gridcomm.tasks.grid.window import offsets
+from gridcomm.tasks.grid.sight import offsets
 
 _BEAM, _LONGEST = 200, 150
 

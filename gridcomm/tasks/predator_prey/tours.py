@@ -33,8 +33,8 @@ def _load(path: Path) -> tuple[Array, Array]:
 class TouringPredator:
     """Walks the tour for its seat and start. With vision, the tours meet in the middle.
 
-    One that has seen the prey comes to the next meeting, and stands one cell towards the prey. The
-    others see it there, and follow it.
+    A predator that has seen the prey comes to the next meeting, and stands one cell from the middle
+    towards the prey. The others see it there, and follow it.
     """
 
     reuses_rows = True

@@ -9,7 +9,7 @@ _HOOKS = hooks_in(__name__, "Referential")
 
 
 def _four_symbols_for_each_attribute(rules: ReferentialRules) -> Channel:
-    """Learners rarely find a perfect code in a channel with no room to spare."""
+    """Learners rarely find a perfect code if the channel has only just enough capacity."""
     return Channel(length=4 * rules.attributes, vocab=rules.values)
 
 

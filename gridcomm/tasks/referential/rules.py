@@ -41,7 +41,8 @@ class ReferentialRules(Rules):
 
     def __post_init__(self) -> None:
         checks.fields(self)
-        checks.whole("held_out", self.held_out, self.split == "held_out", self.values - 1)
+        least = 1 if self.split == "held_out" else 0
+        checks.whole("held_out", self.held_out, least, self.values - 1)
         if self.values**self.attributes > MAX_OBJECTS:
             raise ValueError(
                 f"{self.attributes} attributes of {self.values} values make more than "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridcomm.common.arrays import Array
-from gridcomm.tasks.grid.window import offsets
+from gridcomm.tasks.grid.sight import offsets
 from gridcomm.tasks.traffic_junction.kernels import BRAKE, GAS
 from gridcomm.tasks.traffic_junction.roads import OFF, RoadMap, roads_of
 from gridcomm.tasks.traffic_junction.rules import TrafficJunctionRules

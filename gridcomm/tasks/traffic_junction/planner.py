@@ -28,7 +28,7 @@ class Edges(NamedTuple):
     def right_of_way(self, cars: Array) -> Array:
         """(batch, n) bool: the most urgent cars that can move together, from their edges.
 
-        The car that is nearest to an entry is the most urgent, as a new one could land on it.
+        The car nearest to an entry is the most urgent, since a new car could arrive on its cell.
         """
         status = np.zeros(cars.shape, np.int8)
         scratch = np.zeros((2, self.ends.max() + 2), np.int64)

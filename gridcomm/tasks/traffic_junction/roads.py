@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from gridcomm.common.arrays import Array
-from gridcomm.tasks.grid.window import offsets
+from gridcomm.tasks.grid.sight import offsets
 
 RoadMap: TypeAlias = Literal["easy", "medium", "hard"]
 Point: TypeAlias = tuple[int, int]

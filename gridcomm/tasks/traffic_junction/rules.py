@@ -9,7 +9,7 @@ from annotated_types import Interval
 
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
-from gridcomm.tasks.grid.window import MAX_VISION, count_columns
+from gridcomm.tasks.grid.sight import MAX_VISION, count_columns
 from gridcomm.tasks.traffic_junction import kernels
 from gridcomm.tasks.traffic_junction.kernels import AGE, BRAKED, CELL, ROUTE
 from gridcomm.tasks.traffic_junction.roads import RoadMap, roads_of
@@ -74,7 +74,7 @@ class TrafficJunctionRules(Rules):
 
 
 class TrafficJunctionWorld:
-    """`cars` is (batch, n, 5); `kernels` names its last axis. `counts` is per cell."""
+    """`cars` is (batch, n, 5), with the columns in `kernels`. `counts` is the cars on each cell."""
 
     def __init__(self, rules: TrafficJunctionRules, num_envs: int) -> None:
         self.rules = rules

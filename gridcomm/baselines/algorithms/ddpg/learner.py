@@ -71,7 +71,7 @@ class DDPGLearner:
         self.steps = played * env.max_steps
 
     def metrics(self) -> dict[str, float]:
-        """`return`, `send_rate` and the world's measures are of the validation episodes, now."""
+        """`return`, `send_rate` and the world's metrics come from the validation episodes."""
         metrics = {name: float(np.mean(values)) for name, values in self._logged.items()}
         self._logged.clear()
         return {
@@ -131,7 +131,7 @@ class DDPGLearner:
             change = (self.actor(then.inputs)[0] - then.choices)[:, self.actor.move_width :]
             inputs = with_changed_messages(inputs, batch.senders, change)
         choices, logits = self.actor(inputs)
-        # The penalty keeps the sigmoids out of their flat ends, where nothing is learned.
+        # The penalty keeps the sigmoids from saturating.
         penalty = (self.penalty * logits * logits).sum()
         return (penalty - self.critic(batch.views, choices).sum()) / len(picked)
 

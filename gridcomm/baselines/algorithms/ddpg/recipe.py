@@ -75,8 +75,8 @@ class Aids(Document):
     """A recipe's `[aids]` table. An aid exists in training only, and 0 or false turns it off."""
 
     through_channel: bool = False
-    """The listener's gradient goes one message back, on a channel that is neither gated nor
-    targeted."""
+    """The listener's gradient reaches the speaker of the latest message. The channel must be
+    neither gated nor targeted."""
     shaping: float = Field(default=0.0, ge=0)
     """The weight of a penalty on agent i's distance to goal i."""
     shaping_until: float = Field(default=0.7, gt=0, le=1)

@@ -80,7 +80,10 @@ class Sweeper:
                 self.rejected = np.where(restart & (self.chosen >= 0), self.chosen, self.rejected)
         self.rejected[first] = -1
         self.progress[restart] = 0
-        self.chosen[restart if self.beliefs.fallible else ...] = -1
+        if self.beliefs.fallible:  # keep the choice, since the beliefs behind it may drift
+            self.chosen[restart] = -1
+        else:
+            self.chosen[:] = -1
         self.beliefs.update(obs, restart, np.where(moved, self.moves, STAY))
 
     def walk(self, goals: Array, known: Array) -> Array:

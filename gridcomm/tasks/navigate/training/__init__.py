@@ -79,7 +79,7 @@ class SearchMemory:
         self.odometer = Odometer(batch, seats, aids.size) if on.odometer else None
         self.goals = GoalMemory(batch, seats, config) if on.reckoning else None
         # An odometer may be a cell or two off, so the map then trusts half of the agent's sight.
-        sight = config.rules_as(NavigateRules).sight / (1 + on.odometer)
+        sight = config.rules_as(NavigateRules).sight / (2 if on.odometer else 1)
         self.visits = VisitMap(batch, seats, aids.size, sight) if on.trail else None
 
     def select(self, rows: Array) -> None:
