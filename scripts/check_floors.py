@@ -23,13 +23,13 @@ ROOT = Path(__file__).parents[1]
 
 TESTS = {
     "tests/adapters/test_checkers.py": "gymnasium pettingzoo",
-    "tests/adapters/test_gymnasium.py": "gymnasium",
-    "tests/adapters/test_pettingzoo.py": "pettingzoo",
+    "tests/adapters/gymnasium_env/test_gymnasium.py": "gymnasium",
+    "tests/adapters/pettingzoo_env/test_pettingzoo.py": "pettingzoo",
     "tests/adapters/test_register.py": "gymnasium pettingzoo",
     "tests/adapters/sb3/test_model.py": "stable-baselines3",
-    "tests/adapters/test_torchrl.py": "torchrl",
-    "tests/analysis/test_attribution.py": "torch",
-    "tests/analysis/test_recording.py": "pandas",
+    "tests/adapters/torchrl/test_torchrl.py": "torchrl",
+    "tests/analysis/attribution/test_attribution.py": "torch",
+    "tests/analysis/recording/test_recording.py": "pandas",
     "tests/baselines/runs/sweeps/test_runner.py": "cloudpickle distributed loky psutil",
     "tests/baselines/runs/tuning/test_search.py": "optuna",
     "tests/benchmark/entries/test_train.py": "tomlkit",

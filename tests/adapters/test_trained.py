@@ -7,7 +7,7 @@ from stable_baselines3 import A2C
 
 import gridcomm
 from gridcomm.adapters.trained import sampling_from
-from tests.adapters.test_torchrl import SMALL, logits_actor, small
+from tests.adapters.torchrl.test_torchrl import SMALL, logits_actor, small
 
 
 def sb3():

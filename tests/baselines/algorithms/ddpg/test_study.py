@@ -32,7 +32,7 @@ def test_the_results_and_the_checkpoint_are_of_todays_recipes():
         return recipe.model_dump(exclude={"about", "seed"})
 
     cells = files.read_json(study.SWEEP_RESULT)["cells"]
-    planned = {job.cell: job.recipe for job in plan(study.ROOT / "baselines/sweeps/meli.toml")}
+    planned = {run.row: run.recipe for run in plan(study.ROOT / "baselines/sweeps/meli.toml")}
     for name, cell in cells.items():
         assert settled(parse_recipe(cell["recipe"], name)) == settled(planned[name])
         assert [run["seed"] for run in cell["runs"]] == [0, 1, 2, 3, 4]

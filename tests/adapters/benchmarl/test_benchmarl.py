@@ -9,7 +9,7 @@ from torchrl.envs import check_env_specs
 import gridcomm
 from gridcomm import Channel
 from gridcomm.engine.tasks import BUILT_IN
-from tests.adapters.test_torchrl import SMALL, assert_seats_act_as_in_training
+from tests.adapters.torchrl.test_torchrl import SMALL, assert_seats_act_as_in_training
 
 benchmarl = pytest.importorskip("benchmarl")
 pytestmark = pytest.mark.filterwarnings("ignore:SyncDataCollector has been deprecated")
