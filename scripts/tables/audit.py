@@ -3,7 +3,7 @@
 from functools import partial
 
 from gridcomm.engine import configure
-from scripts.measure_field_scripts import GAMES, PREY, RESULT, TRAFFIC
+from scripts.measure_field_scripts import PREY, RESULT, TRAFFIC
 from scripts.tables._markdown import read, table
 from scripts.tables.field import trained_silent
 from scripts.tables.field_tasks import mean_cell, of_family, success_cell
@@ -35,7 +35,7 @@ def scripted(*teams):
 # A heading, and the function from a task's id to its cell.
 COLUMNS = {
     "silent script": scripted("silent", "silent_moving", "never_brake", "sweeper"),
-    "trained silent": trained_silent,
+    "silent network": trained_silent,
     "flags only": scripted("flags_moving", "flags_parking"),
     "published, silent": published("silent"),
     "published, with messages": published(*AGENTS),
@@ -52,14 +52,16 @@ def overview(family):
 
 def games():
     rows, teams = [], ["silent", "talker"]
-    for task in GAMES:
-        rules, scores = configure(task).rules, read(RESULT)["tasks"][task]
-        if (ceiling := rules.silent_ceiling()) is None:
-            head, cell = ["return", f"{rules.silent_return_ceiling():.3f}"], _RETURN
-        else:
+    for task, scores in read(RESULT)["tasks"].items():
+        rules = configure(task).rules
+        if (ceiling := rules.silent_ceiling()) is not None:
             head, cell = ["success", f"{ceiling:.1%}"], success_cell
+        elif (ceiling := rules.silent_return_ceiling()) is not None:
+            head, cell = ["return", f"{ceiling:.3f}"], _RETURN
+        else:
+            continue
         rows.append([f"`{task}`", *head, *(cell(scores[team]) for team in teams)])
-    return table(["task", "score", "silent ceiling", *(f"`{team}`" for team in teams)], rows)
+    return table(["task", "score", "silent ceiling", "silent script", "`talker`"], rows)
 
 
 def verdicts():

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from gridcomm.baselines.agents import KINDS
 from gridcomm.baselines.runs.sweeps.table import aids_of, measure_of
 from scripts.tables._markdown import table
 from scripts.tables.baselines import (
@@ -15,7 +16,6 @@ from scripts.tables.baselines import (
 )
 from scripts.tables.published import AGENTS, NOTHING, figure, published
 
-ORDER = ["silent", "ldc", "intention", "dial", "commnet", "ic3net", "tarmac"]
 GAMES = {
     "SwitchRiddle-v0": "Switch Riddle",
     "Referential-v0": "Referential",
@@ -40,7 +40,7 @@ def trained_silent(task):
 
 
 def _title(cell):
-    return GAMES.get(task_of(cell)) or task_of(cell).split("-")[1]
+    return GAMES.get(task_of(cell)) or task_of(cell).split("-")[-2]
 
 
 def _scores(cell):
@@ -83,7 +83,7 @@ def agents(families):
     rows, budgets = [], []
     for task in dict.fromkeys(map(task_of, found.values())):
         own = [(name, cell) for name, cell in found.items() if task_of(cell) == task]
-        own.sort(key=lambda row: ORDER.index(kind_of(row[1])))
+        own.sort(key=lambda row: list(KINDS).index(kind_of(row[1])))
         scores, cell = [_row(*each) for each in own], own[0][1]
         rows += [[f"**{_title(cell)}**", *[""] * (len(scores[0]) - 1)], *map(dict.values, scores)]
         budgets.append(

@@ -16,7 +16,11 @@ from gridcomm.common.files import Document
 from gridcomm.engine import configure
 from gridcomm.tasks.grid.training import GridAids
 from gridcomm.tasks.navigate.training import NavigateAids
+from gridcomm.worlds.base import MAX_AGENTS, MAX_STEPS
 from scripts.families import base_of, families
+
+COMMON_LIMITS = {"n_agents": (2, MAX_AGENTS), "max_steps": (1, MAX_STEPS)}
+"""docs/reference/concepts.md states these once."""
 
 
 def meanings(model):
@@ -84,11 +88,11 @@ def presets(ids):
     defaults = []
     for name in filter(hints.__contains__, options):
         [span] = getattr(hints[name], "__metadata__", [None])
-        if not span or span.le is None:
+        if not span or span.le is None or (span.ge, span.le) == COMMON_LIMITS.get(name):
             defaults.append(setting(name, options[name]))
         elif span.ge != span.le:
             defaults.append(f"{setting(name, options[name])} ({span.ge:,}–{span.le:,})")
-    text = f"`{task}` has {', '.join(defaults)}, and a default channel ({config.channel})."
+    text = f"`{task}` has {', '.join(defaults)}, and a channel ({config.channel})."
     others = []
     for id in ids:
         if id != task:

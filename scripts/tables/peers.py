@@ -38,19 +38,6 @@ def trainers():
     )
 
 
-def against_the_last_version():
-    measured, rows = read(RESULTS / "training-against-0.2.json"), []
-    for name, case in measured["cases"].items():
-        ratio, low, high = case["ratio"]
-        rates, peaks = (" and ".join(f"{x:,}" for x in case[key]) for key in ("rates", "peak_mib"))
-        rows.append([name, rates, f"{ratio:.2f}× ({low:.2f}–{high:.2f})", peaks])
-    return (
-        table(["case", "steps a CPU second, then and now", "ratio", "peak MiB"], rows)
-        + f"\n\nEach is the median, and the range, of {measured['rounds']} alternating rounds. "
-        f"Processor: {measured['processor']}."
-    )
-
-
 def traffic():
     parts = []
     for name, rates in read(SINGH)["steps_per_cpu_second"].items():
@@ -76,6 +63,5 @@ def torchrl():
 
 TABLES = {
     "training-speed": trainers,
-    "training-against": against_the_last_version,
     "adapter-speed": lambda: f"{traffic()}\n\n{torchrl()}",
 }

@@ -14,6 +14,7 @@ PEERS = {
     "mpe2_spread": "`mpe2` simple_spread",
     "vmas_spread": "VMAS simple_spread",
 }
+INTERFACES = ["batch", "SB3", "TorchRL", "PettingZoo"]
 COMPARISONS = [
     ("PettingZoo parallel", "Forced-v0", "parallel_default", "mpe2_reference"),
     ("PettingZoo parallel", "Spread-v0", "parallel_spread", "mpe2_spread"),
@@ -60,14 +61,14 @@ def everything():
     commands = [name for name in first["commands"] if name != "evaluate talker"]
     for name, row in sorted(tasks.items(), key=lambda item: (-item[1]["episodes"], item[0])):
         task, *settings = name.split()
-        rates = [short(steps) if steps else "refused" for steps in row["rates"].values()]
+        rates = [short(steps) if (steps := row["rates"][x]) else "refused" for x in INTERFACES]
         label = task.removesuffix("-v0") + "".join(f" `{setting}`" for setting in settings)
         times = [seconds(row["commands"][command]) for command in commands]
         rows.append([label, *rates, *times])
     runs = [*others.values(), *(run for row in tasks.values() for run in row["commands"].values())]
     busy = sum(run["wall"] for run in runs) > 1.25 * sum(run["cpu"] for run in runs)
     return (
-        table(["task", *first["rates"], *(f"`{x}`" for x in commands)], rows)
+        table(["task", *INTERFACES, *(f"`{x}`" for x in commands)], rows)
         + "\n\nThe other commands, in CPU seconds: "
         + "; ".join(f"{name}, {seconds(run)}" for name, run in others.items())
         + f".\n\nOne thread of an {first['processor']}, Python {first['python']}."
