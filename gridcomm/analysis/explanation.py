@@ -64,6 +64,7 @@ OPTIONAL_STEPS = [step for step in _STEPS if step not in ("recording", "said")]
 _MOST_PROBED_MOVES = 320  # causal influence's states, times the seats
 _NOT_FOR_TEXT = ("said", "heard", "swaps", "influence", "attribution", "graph")
 _REPLAYING = ("swaps", "influence", "attribution", "graph", "attention")
+_NEED_THE_TEAM = ("evaluation", "generalisation", "swaps", "influence", "attribution", "graph")
 _TOO_MANY_CALLS = "it would call a language model far too often"
 
 
@@ -158,7 +159,7 @@ def explain(
     seed = checks.whole("seed", seed, 0)
     skip = [skip] if isinstance(skip, str) else list(skip)
     checks.all_known("step to skip", skip, OPTIONAL_STEPS)
-    players = None
+    players: Any = None
     if given := as_recording(team, task, trust):
         _check_match(given, task, options, episodes, greedy)
         config, episodes = given.config, given.episodes
@@ -195,6 +196,8 @@ def explain(
         try:
             if step in _NOT_FOR_TEXT:
                 refuse_text(config.channel)
+            if step in _NEED_THE_TEAM and not players:
+                raise NotApplicableError("it needs the team itself, and only a recording was given")
             return method()
         except (NotApplicableError, MissingExtraError) as error:
             skipped[label] = str(error)
@@ -208,7 +211,7 @@ def explain(
         evaluation = run(
             "evaluation",
             lambda: evaluate(
-                _need(players),
+                players,
                 config,
                 episodes=episodes,
                 seed=seed,
@@ -218,7 +221,7 @@ def explain(
             ),
         )
         next(labels)  # the recording, which cannot be skipped
-        recording = given or record_episodes(_need(playing), arena, episodes, seed, "explanation")
+        recording = given or record_episodes(playing, arena, episodes, seed, "explanation")
         name = _name_of(team) if name is None else str(name)
         found = Explanation(name, recording, seed, evaluation, skipped=skipped, facts=facts)
         found.unfinished = getattr(players, "unfinished", None)
@@ -231,7 +234,7 @@ def explain(
         )
         found.in_detail = scope.senders_in_detail(found.said, senders) if found.said else []
         found.generalisation = run(
-            "generalisation", lambda: generalisation(_need(playing), config, episodes, seed), ()
+            "generalisation", lambda: generalisation(playing, config, episodes, seed), ()
         )
         found.responses = run(
             "heard", lambda: what_is_heard(recording, seed=seed, senders=found.in_detail), ()
@@ -240,7 +243,9 @@ def explain(
             "swaps", lambda: _swaps(found, playing, default_size, jobs, episode_progress), ((), ())
         )
         found.influence = run(
-            "influence", lambda: _influence(found, playing, jobs, episode_progress), ()
+            "influence",
+            lambda: _influence(found, playing, jobs=jobs, progress=episode_progress),
+            (),
         )
         found.attribution = run("attribution", lambda: _attribution(found, playing), ())
         found.graph = run("graph", lambda: _graph(found, playing, jobs))
@@ -285,32 +290,26 @@ def _metered(
     return meter.watch(team)
 
 
-def _swaps(
-    found: Findings, team: Team | None, bounded: bool, jobs: int | None, progress: Progress
-) -> Any:
-    team, recording = _need(team), found.recording
-    subjects = each_group(recording, _by_topic(found), found.in_detail)
-    subjects += each_component(recording, found.in_detail)
+def _swaps(found: Findings, team: Team, bounded: bool, jobs: int | None, progress: Progress) -> Any:
+    recording = found.recording
+    groups = each_group(recording, _by_topic(found), found.in_detail)
+    subjects = groups + each_component(recording, found.in_detail)
     count = scope.swap_episodes(recording, len(subjects), bounded)
     shown = recording.select(np.arange(recording.episodes) < count)
-    return effects(team, shown, subjects, found.seed, jobs, progress)
+    every = effects(team, shown, subjects, found.seed, jobs, progress)
+    return every[len(groups) :], every[: len(groups)]
 
 
-def _influence(found: Findings, team: Team | None, jobs: int | None, progress: Progress) -> Any:
+def _influence(found: Findings, team: Team, **options: Any) -> Any:
     recording = found.recording
+    states = min(STATES, recording.episodes, _MOST_PROBED_MOVES // recording.config.n_agents)
     return influence_of_messages(
-        _need(team),
-        recording,
-        states=min(STATES, recording.episodes, _MOST_PROBED_MOVES // recording.config.n_agents),
-        seed=found.seed,
-        senders=found.in_detail,
-        jobs=jobs,
-        progress=progress,
+        team, recording, states=states, seed=found.seed, senders=found.in_detail, **options
     )
 
 
-def _attribution(found: Findings, team: Team | None) -> Any:
-    team, recording, seats = _need(team), found.recording, found.in_detail or None
+def _attribution(found: Findings, team: Team) -> Any:
+    recording, seats = found.recording, found.in_detail or None
     count, results, reasons = min(ATTRIBUTED_EPISODES, recording.episodes // 8), [], []
     for baseline in ("neutral", "data"):
         try:
@@ -322,8 +321,8 @@ def _attribution(found: Findings, team: Team | None) -> Any:
     return results
 
 
-def _graph(found: Findings, team: Team | None, jobs: int | None) -> Any:
-    team, arena = _need(team), TaskArena(found.recording.config)
+def _graph(found: Findings, team: Team, jobs: int | None) -> Any:
+    arena = TaskArena(found.recording.config)
     live, cut = record_with_placebo(team, arena, episodes_needed(found.recording), found.seed)
     return causal_graph(live, cut, jobs=jobs)
 
@@ -336,12 +335,6 @@ def _by_topic(found: Findings) -> dict[str, list[str]]:
             name = f"agent_{part.component.sender}'s components about {part.about[0]}"
             groups[name].append(part.component.name)
     return {name: members for name, members in groups.items() if len(members) > 1}
-
-
-def _need(team: Team | None) -> Team:
-    if team is None:
-        raise NotApplicableError("it needs the team itself, and only a recording was given")
-    return team
 
 
 def _check_match(

@@ -221,10 +221,6 @@ def _levenshtein(rows: Array, costs: Array, distances: Array) -> None:
 
 
 def _ranks(values: Array) -> Array:
-    """Each value's rank among the distinct ones. Integers are counted, which beats sorting."""
-    if values.dtype.kind == "i" and int(values.max()) - int(values.min()) < 16 * len(values):
-        offsets = values.astype(np.int64) - values.min()
-        return (np.cumsum(np.bincount(offsets) > 0) - 1)[offsets]
     return np.unique(values, return_inverse=True)[1]
 
 

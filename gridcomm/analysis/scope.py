@@ -1,4 +1,4 @@
-"""How much of a team `explain` examines by default. A full analysis costs the team's size cubed."""
+"""Limits on the work of `explain`, which would otherwise grow with the cube of a team's size."""
 
 from gridcomm.analysis.protocol.signalling import Said
 from gridcomm.analysis.recording import Recording

@@ -1,14 +1,13 @@
 """`gridcomm crossplay`."""
 
 import functools
-import json
 from pathlib import Path
 from typing import Any, cast
 
 import click
 
 from gridcomm.cli import shared
-from gridcomm.cli.evaluate import check_transcript
+from gridcomm.cli.evaluate import check_transcript, print_result
 from gridcomm.common.trust import Trust
 from gridcomm.teams.mixed import MixedTeam
 
@@ -34,15 +33,12 @@ def command(
     teams: tuple[str, ...],
     task: str | None,
     settings: dict[str, Any],
-    episodes: int | None,
-    seed: int,
-    greedy: bool,
     trust: Trust,
-    max_calls: int | None,
     transcript: Path | None,
     as_json: bool,
     out: Path | None,
     format: str,
+    **options: Any,
 ) -> None:
     """Play every pair of TEAMS together, and compare self-play with cross-play.
 
@@ -60,18 +56,7 @@ def command(
         everyone, config = shared.team_and_task(teams, task, settings, trust=trust)
         check_transcript(transcript, everyone)
         progress = functools.partial(shared.track, description="playing pairs")
-        found = pairing.crossplay(
-            cast(MixedTeam, everyone),
-            config,
-            episodes=episodes,
-            seed=seed,
-            greedy=greedy,
-            max_calls=max_calls,
-            progress=progress,
-        )
-    click.echo(json.dumps(found.to_dict()) if as_json else found)
-    if transcript and found.transcript:
-        found.transcript.save(transcript)
-        shared.stderr.print(f"Wrote {transcript}")
+        found = pairing.crossplay(cast(MixedTeam, everyone), config, progress=progress, **options)
+    print_result(found, as_json, transcript)
     if out:
         shared.stderr.print(f"Wrote {', '.join(map(str, found.save(out, format)))}")

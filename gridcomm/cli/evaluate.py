@@ -1,7 +1,11 @@
 """`gridcomm evaluate`."""
 
+import atexit
+import contextlib
 import functools
+import gc
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,16 +42,11 @@ def command(
     team: tuple[str, ...],
     task: str | None,
     settings: dict[str, Any],
-    episodes: int | None,
     conditions: tuple[str, ...],
-    jobs: int | None,
-    seed: int,
-    greedy: bool,
     trust: Trust,
-    informed: bool,
-    max_calls: int | None,
     transcript: Path | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Score TEAM with and without its messages, beside the silent reference and the oracle.
 
@@ -55,27 +54,21 @@ def command(
     llm:MODEL.
     Several TEAMs make one mixed team, with one in each seat. To compare them, use crossplay.
     """
-    with shared.prints_to_stderr():
+    with shared.prints_to_stderr(), few_collections(team, task, trust):
         from gridcomm.evaluation import evaluate
 
         players, config = shared.team_and_task(team, task, settings, trust=trust)
         check_transcript(transcript, players)
         progress = functools.partial(shared.track, description="episodes")
-        report = evaluate(
-            players,
-            config,
-            episodes=episodes,
-            seed=seed,
-            conditions=["normal", *conditions] if conditions else None,
-            greedy=greedy,
-            jobs=jobs,
-            max_calls=max_calls,
-            informed=informed,
-            progress=progress,
-        )
-    click.echo(json.dumps(report.to_dict()) if as_json else report)
-    if transcript and report.transcript:
-        report.transcript.save(transcript)
+        chosen = ["normal", *conditions] if conditions else None
+        report = evaluate(players, config, conditions=chosen, progress=progress, **options)
+    print_result(report, as_json, transcript)
+
+
+def print_result(result: Any, as_json: bool, transcript: Path | None) -> None:
+    click.echo(json.dumps(result.to_dict()) if as_json else result)
+    if transcript:
+        result.transcript.save(transcript)
         shared.stderr.print(f"Wrote {transcript}")
 
 
@@ -88,3 +81,20 @@ def check_transcript(path: Path | None, team: Team) -> None:
         raise ValueError("--transcript is for language teams: `gridcomm explain` shows others")
     if path:
         Transcript.check(path)
+
+
+@contextlib.contextmanager
+def few_collections(team: object, task: str | None, trust: Trust) -> Iterator[None]:
+    """Collect garbage rarely, since searching the objects of torch and numba takes a second.
+
+    A user's code may rely on the collector to free its memory, and to close its files at exit.
+    """
+    before = gc.get_threshold()
+    runs_users_code = trust or ":" in f"{team}{task}"
+    if not runs_users_code:
+        atexit.register(gc.freeze)
+        gc.set_threshold(100 * before[0])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from gridcomm.cli import shared
+from gridcomm.cli.evaluate import few_collections
 from gridcomm.common.trust import Trust
 from gridcomm.engine import configure
 
@@ -63,17 +64,11 @@ def command(
     settings: dict[str, Any],
     out: Path,
     force: bool,
-    episodes: int | None,
     attributes: tuple[str, ...],
-    skip: tuple[str, ...],
-    senders: int | None,
     export: tuple[str, ...],
-    jobs: int | None,
-    max_calls: int | None,
-    seed: int,
-    greedy: bool,
     trust: Trust,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Find out what TEAM's messages mean, and write a report.
 
@@ -85,7 +80,7 @@ def command(
     from gridcomm.language.metering import is_language
 
     check_outputs(out, force, export)
-    with shared.prints_to_stderr():
+    with shared.prints_to_stderr(), few_collections(team, task, trust):
         source: Any = as_recording(team, task, trust)
         if source:
             config = configure(task_of(source, task)).with_settings(settings)
@@ -96,17 +91,11 @@ def command(
         found = explain(
             source,
             config,
-            episodes=episodes,
-            seed=seed,
-            greedy=greedy,
             attributes=attributes or None,
             name=team,
-            skip=skip,
-            senders=senders,
-            jobs=jobs,
-            max_calls=max_calls,
             progress=shared.numbered,
             episode_progress=lambda episodes: shared.track(episodes, "episodes"),
+            **options,
         )
         page = found.save(out, force, export)
     click.echo(json.dumps(found.to_dict()) if as_json else f"{found}\n\nwrote {page}")

@@ -25,55 +25,52 @@ class Donors:
         """Clearing an entry of the mask `playing` stops that donor."""
         self._channel, self._steps = channel, steps
         self._playing, self._links_close = playing, links_close
-        self._filled: Array | None = None
-
-    def __iter__(self) -> Iterator[Array]:
-        for inboxes, links in self._steps:
-            self._latest = inboxes if links is None else self._fill(inboxes, links)
-            yield self._latest
+        self._latest: Array = np.zeros(0)
 
     def advance(self, listening: Array) -> Array:
         """The next step's inboxes. A donor stops when its recipient is no longer `listening`."""
         # If links can close, any donor may fill in for another, so they all stop together.
         self._playing &= listening.any() if self._links_close else listening
-        next(iter(self), None)
+        if step := next(self._steps, None):
+            self._fill(*step)
         return self._latest
 
     def play_to_the_end(self) -> Condition:
         """Store every step, for a team whose donors cannot play alongside their recipients."""
-        one_hot = self._channel.one_hot  # then each number takes one bit
-        steps = [
-            np.packbits(each.reshape(len(each), -1) > 0, axis=1) if one_hot else each.copy()
-            for each in self
-        ]
+        one_hot, steps = self._channel.one_hot, []
+        for step in self._steps:
+            self._fill(*step)
+            rows = self._latest.reshape(len(self._latest), -1)
+            steps.append(np.packbits(rows > 0, axis=1) if one_hot else rows.copy())
 
         def shuffled(inboxes: Array, step: int) -> Array:
-            heard = steps[min(step, len(steps) - 1)]  # a wrapped game may end early
+            if not step:
+                return np.zeros_like(self._latest)
+            heard = steps[min(step, len(steps)) - 1]  # a wrapped game may end early
             if one_hot:
                 heard = np.unpackbits(heard, axis=1, count=inboxes[0].size)
-            return heard.reshape(-1, *inboxes.shape[1:])
+            return heard.reshape(self._latest.shape)
 
         return shuffled
 
-    def _fill(self, inboxes: Array, links: Array) -> Array:
-        """Fill each closed link from the next donor in which it is open.
+    def _fill(self, inboxes: Array, links: Array | None) -> None:
+        """Make these the latest inboxes, with each closed link filled from the next open donor.
 
         The recipient may have that link open. If no donor does, the link repeats its last message,
         or on the first step has the `constant` message.
         """
+        if links is None:
+            self._latest = inboxes
+            return
+        if not len(self._latest):
+            self._latest = constant(self._channel)(inboxes, self._channel.delay + 1)
         count = len(inboxes)
         own = np.where(links, np.arange(count)[:, None, None], count)
         source = np.minimum.accumulate(own[::-1])[::-1]
-        unopened = source[0] == count
         source = np.where(source == count, source[0], source) % count
-        each = links[0].size
-        places = source * each + np.arange(each).reshape(links.shape[1:])
-        filled = inboxes.reshape(count * each, -1).take(places, axis=0)
-        if self._filled is None:
-            self._filled = constant(self._channel)(inboxes, self._channel.delay + 1)
-        filled[:, unopened] = self._filled[:, unopened]
-        self._filled = filled
-        return filled
+        filled, unopened = inboxes[source, *np.indices(links.shape[1:])], ~links.any(axis=0)
+        filled[:, unopened] = self._latest[:, unopened]
+        self._latest = filled
 
 
 def stored_bytes(channel: Channel, n_agents: int) -> int:

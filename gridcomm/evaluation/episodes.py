@@ -1,7 +1,8 @@
 """The outcomes of episodes, with one row for each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -46,26 +47,15 @@ class Episodes:
         return -self.values(measure) if measure == "steps" else self.values(measure)
 
     def __getitem__(self, rows: Array) -> "Episodes":
-        return Episodes(
-            None if self.success is None else self.success[rows],
-            self.returns[rows],
-            self.steps[rows],
-            {name: values[rows] for name, values in self.metrics.items()},
-            None if self.agent_returns is None else self.agent_returns[rows],
-            None if self.send_rates is None else self.send_rates[rows],
-        )
+        return Episodes(**_each_array(lambda array: array[rows], vars(self)))
 
     @classmethod
     def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
-        def join(arrays: Sequence[Array | None]) -> Array | None:
-            present = [array for array in arrays if array is not None]
-            return np.concatenate(present) if present else None
+        return cls(**_each_array(lambda *arrays: np.concatenate(arrays), *map(vars, parts)))
 
-        return cls(
-            join([part.success for part in parts]),
-            np.concatenate([part.returns for part in parts]),
-            np.concatenate([part.steps for part in parts]),
-            {key: np.concatenate([p.metrics[key] for p in parts]) for key in parts[0].metrics},
-            join([part.agent_returns for part in parts]),
-            join([part.send_rates for part in parts]),
-        )
+
+def _each_array(function: Callable[..., Array], *parts: Any) -> Any:
+    """Apply `function` to the arrays that have the same place in nested dicts."""
+    if isinstance(parts[0], dict):
+        return {key: _each_array(function, *(part[key] for part in parts)) for key in parts[0]}
+    return None if parts[0] is None else function(*parts)

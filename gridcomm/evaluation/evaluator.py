@@ -18,7 +18,7 @@ from gridcomm.evaluation.conditions import CONDITIONS
 from gridcomm.evaluation.episodes import Episodes
 from gridcomm.evaluation.experiment import assign, by_condition, is_stateless, plan
 from gridcomm.evaluation.measures import against_silence, gain, measure_of, score_on
-from gridcomm.evaluation.oracle import play_oracle
+from gridcomm.evaluation.oracle import oracle_in
 from gridcomm.evaluation.play import play_episodes
 from gridcomm.evaluation.report import Report
 from gridcomm.evaluation.schedule import Progress, Work, run
@@ -104,20 +104,21 @@ def evaluate(
     names = _conditions(conditions, arena, ("normal", *ABLATIONS) if meter else CONDITIONS)
     assigned = assign(episodes, seed, names)
     silent_teams = config.rules.other_silent_teams
-    extras = _references(config, assigned["normal"], seed, silent_teams)
+    mute = TaskArena(config.replace(channel=None))
 
-    def work(team: Team, numbers: Array) -> Work:
+    def work(team: Team, arena: TaskArena, numbers: Array = assigned["normal"]) -> Work:
         return Work(episodes, functools.partial(play_episodes, team, arena, numbers, seed))
 
+    extras = {name: work(each, mute) for name, each in _references(mute, silent_teams).items()}
     if meter:
         has_donors = "shuffled" in names
         meter.allow([(players, episodes * (len(names) + has_donors + informed))], max_calls)
         if informed:
             control = meter.watch(players, "informed", state=lambda: arena.env.state())
-            extras["informed"] = work(control, assigned["normal"])
+            extras["informed"] = work(control, arena)
     elif conditions is None and (deterministic := greedy_of(players)) is not players:
         unplayed = episodes * len(names) + np.arange(episodes)
-        extras = {"greedy": work(deterministic, unplayed), **extras}
+        extras = {"greedy": work(deterministic, arena, unplayed), **extras}
     batches = plan(meter.watch(players) if meter else players, arena, episodes, seed, names)
     if meter or not is_stateless(players, arena):  # a meter counts only this process's calls
         jobs = 1
@@ -185,25 +186,19 @@ def default_episodes(config: Config) -> int:
 
 def play_references(config: Config, episodes: int | Array, seed: int) -> dict[str, Episodes]:
     """Play `random`, and `silent` and `oracle` if the task has them, with no channel."""
-    return {name: work.play() for name, work in _references(config, episodes, seed, {}).items()}
-
-
-def _references(
-    config: Config, episodes: int | Array, seed: int, silent_teams: Mapping[str, str]
-) -> dict[str, Work]:
-    count = len(episodes) if isinstance(episodes, np.ndarray) else episodes
     arena = TaskArena(config.replace(channel=None))
-    plays: dict[str, Any] = {"random": functools.partial(play_episodes, SCRIPTED["random"])}
-    if "silent" in config.task.hooks:
-        plays["silent"] = functools.partial(play_episodes, SCRIPTED["silent"])
-    for name, factory in silent_teams.items():
-        plays[name] = functools.partial(play_episodes, find_team(factory))
-    if "oracle" in config.task.hooks:
-        plays["oracle"] = play_oracle
-    return {
-        name: Work(count, functools.partial(play, arena, episodes, seed))
-        for name, play in plays.items()
-    }
+    teams = _references(arena, {})
+    return {name: play_episodes(team, arena, episodes, seed) for name, team in teams.items()}
+
+
+def _references(arena: TaskArena, silent_teams: Mapping[str, str]) -> dict[str, Team]:
+    hooks, teams = arena.config.task.hooks, {"random": SCRIPTED["random"]}
+    if "silent" in hooks:
+        teams["silent"] = SCRIPTED["silent"]
+    teams |= {name: find_team(factory) for name, factory in silent_teams.items()}
+    if "oracle" in hooks:
+        teams["oracle"] = oracle_in(arena)
+    return teams
 
 
 def _conditions(
@@ -233,7 +228,7 @@ def _config(team: Team, task: Any, options: dict[str, Any]) -> Config:
 
 def _with_success(played: Episodes, arena: TaskArena) -> Episodes:
     """If a wrapped game first reported success after these episodes, they all failed."""
-    if played.success is not None or not arena.has_success:
+    if played.success is not None or not arena.config.rules.has_success:
         return played
     return dataclasses.replace(played, success=np.zeros(len(played.returns), np.bool_))
 

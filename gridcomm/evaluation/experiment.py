@@ -9,7 +9,7 @@ any order, and a donor can stop as soon as its recipient's episode ends.
 """
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.conditions import CONDITIONS, Condition
 from gridcomm.evaluation.episodes import Episodes
 from gridcomm.evaluation.play import (
-    ConditionRows,
     batches,
     batches_of_blocks,
     gather,
@@ -34,7 +33,7 @@ from gridcomm.teams import Team
 
 def is_stateless(team: Team, arena: TaskArena) -> bool:
     """No team counts as stateless in a wrapped game, since the game's copies may share state."""
-    return getattr(team, "stateless", False) is True and arena.plays_on
+    return getattr(team, "stateless", False) is True and not arena.is_game
 
 
 def assign(episodes: int, seed: int, conditions: Sequence[str]) -> dict[str, Array]:
@@ -62,56 +61,42 @@ def by_condition(
 def plan(
     team: Team, arena: TaskArena, episodes: int, seed: int, conditions: Sequence[str]
 ) -> list[Work]:
-    """The batches of the experiment. Unless the team is stateless, they must be played in order."""
-    checks.all_known("condition", conditions, CONDITIONS if arena.channel else ["normal"])
-    assigned, count = assign(episodes, seed, conditions), len(conditions)
-    play = functools.partial(_play, team, arena, seed, assigned)
-    if not is_stateless(team, arena):
-        groups = batches(arena, episodes)
-        in_order = play(groups, seat_rngs(arena, seed))
-        return [Work(len(group), in_order.__next__) for group in groups for _ in conditions]
-
-    def play_group(group: range) -> Episodes:
-        return next(
-            play([group], seat_rngs(arena, f"{seed}/{group.start}" if group.start else seed))
-        )
-
-    groups = batches_of_blocks(arena, episodes, count + ("shuffled" in conditions))
-    return [Work(len(group) * count, functools.partial(play_group, group)) for group in groups]
-
-
-def _play(
-    team: Team,
-    arena: TaskArena,
-    seed: int,
-    assigned: Mapping[str, Array],
-    groups: list[range],
-    rngs: list[np.random.Generator],
-) -> Iterator[Episodes]:
-    """Play groups of blocks, and yield each batch.
+    """The groups of blocks to play. Unless the team is stateless, they must be played in order.
 
     A stateless team plays a group as one batch, with its donors one step ahead. Any other team
     plays a group's donors first, and then as many batches as there are conditions.
     """
-    stateless, count = is_stateless(team, arena), len(assigned)
-    for group in groups:
+    checks.all_known("condition", conditions, CONDITIONS if arena.channel else ["normal"])
+    assigned, count = assign(episodes, seed, conditions), len(conditions)
+    stateless, shared_rngs = is_stateless(team, arena), seat_rngs(arena, seed)
+
+    def play_group(group: range) -> Episodes:
+        rngs = shared_rngs
+        if stateless and group.start:
+            rngs = seat_rngs(arena, f"{seed}/{group.start}")
         made = {
             name: start_donors(team, arena, group, seed)
             if stateless and name == "shuffled"
             else make_condition(name, team, arena, group, seed)
-            for name in assigned
+            for name in conditions
         }
-        size = len(group) * count if stateless else len(group)
+        size, parts = len(group) * count if stateless else len(group), []
         for first in range(group.start * count, group.stop * count, size):
-            parts = []
+            heard = []
             for name, condition in made.items():
                 rows = assigned[name][group] - first
                 (blocks,) = np.nonzero((rows >= 0) & (rows < size))
                 if name == "shuffled" and callable(condition):
                     condition = functools.partial(_from_donors, condition, blocks)
                 if condition and len(blocks):
-                    parts.append(ConditionRows(rows[blocks], condition, name == "echo"))
-            yield play_batch(team, arena, range(first, first + size), seed, rngs, parts)
+                    heard.append((rows[blocks], condition))
+            parts.append(play_batch(team, arena, range(first, first + size), seed, rngs, heard))
+        return Episodes.joined(parts)
+
+    groups = batches(arena, episodes)
+    if stateless:
+        groups = batches_of_blocks(arena, episodes, count + ("shuffled" in conditions))
+    return [Work(len(group) * count, functools.partial(play_group, group)) for group in groups]
 
 
 def _from_donors(stored: Condition, donors: Array, inboxes: Array, step: int) -> Array:

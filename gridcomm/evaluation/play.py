@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridcomm.channel import Channel
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
+from gridcomm.engine import BatchEnv, Layout
 from gridcomm.engine.batch import row_bytes
+from gridcomm.engine.padding import PaddedLayout
 from gridcomm.evaluation import conditions
-from gridcomm.evaluation.arena import Numbers, StepResult, TaskArena
+from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.conditions import CONDITIONS, Condition
 from gridcomm.evaluation.donors import Donors, Step, stored_bytes
 from gridcomm.evaluation.episodes import Episodes
@@ -29,71 +30,63 @@ BATCH_BYTES = 256 * 2**20
 
 
 class Turn(NamedTuple):
-    """One step of a batch."""
+    """One step of a batch. Only the `active` rows of its arrays mean anything.
+
+    Attributes:
+        step: The steps taken before this one, talk rounds included.
+        active: (batch,) bool: the episodes that had not ended before this step.
+        obs: (batch, n_agents, D): what each seat was shown.
+        actions: (batch, n_agents, A), flat.
+        occupied: (batch, n_agents) bool: the seats whose actions counted.
+        next_obs: The observations after the step. The agents will see any edit of them.
+    """
 
     step: int
-    """Steps taken before this one, talk rounds included."""
     active: Array
-    """(batch,) bool: the episodes that had not ended before this step."""
-    obs: list[Array]
-    """What each seat was shown, (batch, D). Only the `active` rows count."""
-    actions: list[Array]
-    """What each seat did, flat (batch, A)."""
-    outcome: StepResult
-    talking: bool = False
-    """Whether this was a talk round. That is the same in all rows, since they start together."""
-    links: Array | None = None
-    """(batch, listener, slot) bool: the slots of `obs` that were open, if links can close."""
-
-
-class ConditionRows(NamedTuple):
-    """A condition that applies to some rows of a batch."""
-
-    rows: Array | slice
-    condition: Condition | Donors
-    reads_inboxes: bool = True
-    """Whether the condition depends on what was sent. If not, it is given only one row."""
+    obs: Array
+    actions: Array
+    occupied: Array
+    next_obs: Array
+    rewards: Array
+    success: Array
+    ended: Array
 
 
 def play(
     team: Team,
     arena: TaskArena,
-    obs: list[Array],
+    obs: Array,
     rngs: Sequence[np.random.Generator],
-    condition: Condition | list[ConditionRows] | None = None,
+    heard: Sequence[tuple[Array, Condition | Donors]] = (),
     to_the_limit: bool = False,
 ) -> Iterator[Turn]:
     """Let fresh agents play each row of a batch to its end. `obs` is from `arena.start`.
 
-    With `to_the_limit`, rows play on after their episodes end, for up to `max_steps` steps. The
-    caller can then stop a row by clearing it in a turn's `active`.
+    `heard` pairs rows of the batch with their condition. With `to_the_limit`, rows play on after
+    their episodes end, and the caller can stop a row by clearing it in a turn's `active`.
     """
-    agents = []
+    agents, env, obs = [], arena.env, obs.swapaxes(0, 1)
     for seat, (spec, rng) in enumerate(zip(arena.specs, rngs, strict=True)):
         with blame(f"agent_{seat}"):
             agents.append(team(spec, seat, rng))
-    batch = len(obs[0])
-    active = np.ones(batch, np.bool_)
-    period = arena.channel.ticks(1) if arena.channel else 1
-    if not isinstance(condition, list):
-        condition = [ConditionRows(slice(None), condition)] if condition else []
-    last = StepResult(obs, np.zeros((batch, len(agents))), ~active, ~active)
-    for step in range(arena.max_steps * period):
-        shown = _shown(arena, last, condition, step, active)
-        flat = np.zeros((batch, len(agents), arena.layout.action_width))
+    active = np.ones(len(obs), np.bool_)
+    for step in range(arena.config.max_ticks):
+        if step and heard:
+            _apply(heard, env, inboxes_of(obs, arena.layout), step, active)
+        first, occupied = (env.first | (step == 0)) & active[:, None], env.active
+        actions = np.zeros((*first.shape, arena.layout.action_width))
         for seat, agent in enumerate(agents):
-            first = (
-                np.full(batch, step == 0) if last.first is None else last.first[:, seat] & active
-            )
-            with blame(f"agent_{seat}"):
-                act(agent, arena, seat, shown[seat], first, active, flat[:, seat])
-        outcome, actions = arena.advance(flat, active), flat.swapaxes(0, 1)
-        talking = (step + 1) % period > 0
-        yield Turn(step, active, list(shown), list(actions), outcome, talking, last.links)
-        last = outcome
+            act(agent, arena, seat, obs[:, seat], first[:, seat], active, actions[:, seat])
+        actions[~occupied] = 0  # an empty seat's action is ignored, so it need not be legal
+        if isinstance(arena.layout, PaddedLayout):
+            arena.layout.check_seats(actions)
+        next_obs, rewards, terminated, truncated, success = env.transition(actions, active)
+        ended = terminated | truncated
+        yield Turn(step, active, obs, actions, occupied, next_obs, rewards, success, ended)
+        obs = next_obs
         if not to_the_limit:
-            active = active & ~outcome.ended
-        if not active.any() or (outcome.ended.all() and not arena.plays_on):
+            active = active & ~ended
+        if not active.any() or (arena.is_game and ended.all()):
             return
 
 
@@ -108,52 +101,48 @@ def play_episodes(
     numbers = episodes if isinstance(episodes, np.ndarray) else np.arange(episodes)
     rngs, parts = seat_rngs(arena, seed), []
     for batch in batches(arena, len(numbers)):
-        heard = make_condition(condition, team, arena, batch, seed)
-        parts.append(play_batch(team, arena, numbers[batch.start : batch.stop], seed, rngs, heard))
+        made = make_condition(condition, team, arena, batch, seed)
+        heard = [(np.arange(len(batch)), made)] if made else []
+        parts.append(play_batch(team, arena, numbers[batch], seed, rngs, heard))
     return gather(parts, arena)
 
 
 def play_batch(
     team: Team,
     arena: TaskArena,
-    numbers: Numbers,
+    numbers: range | Array,
     seed: int,
     rngs: Sequence[np.random.Generator],
-    condition: Condition | list[ConditionRows] | None,
+    heard: Sequence[tuple[Array, Condition | Donors]],
 ) -> Episodes:
     """Play these evaluation episodes together. Success and metrics are those of the last step."""
-    count, n = len(numbers), len(arena.specs)
-    success, steps = np.zeros(count, np.bool_), np.zeros(count, np.int64)
-    returns, sent, messages = np.zeros((count, n)), np.zeros(count), np.zeros(count)
+    count, config = len(numbers), arena.config
+    success, ticks = np.zeros(count, np.bool_), np.zeros(count, np.int64)
+    returns, sent, messages = np.zeros((count, config.n_agents)), np.zeros(count), np.zeros(count)
     metrics: dict[str, Array] = defaultdict(lambda: np.zeros(count))
     gates = [part.start for name, part in arena.layout.action.items() if name.startswith("gate")]
-    for turn in play(team, arena, arena.start(numbers, seed, EVALUATION_DOMAIN), rngs, condition):
-        np.copyto(success, turn.outcome.success, where=turn.active)
-        returns += turn.outcome.rewards * turn.active[:, None]
-        steps += turn.active & (not turn.talking)
-        for name, values in turn.outcome.metrics.items():
+    for turn in play(team, arena, arena.start(numbers, seed, EVALUATION_DOMAIN), rngs, heard):
+        np.copyto(success, turn.success, where=turn.active)
+        returns += turn.rewards * turn.active[:, None]
+        ticks += turn.active
+        for name, values in getattr(arena.env.world, "metrics", dict)().items():
             np.copyto(metrics[name], values, where=turn.active)
-        for seat in range(n if gates else 0):
-            acted = turn.active & (turn.outcome.acted is None or turn.outcome.acted[:, seat])
-            sent += (turn.actions[seat][:, gates] > 0).mean(axis=1) * acted
-            messages += acted
+        if gates:
+            sent += (turn.actions[..., gates] > 0).mean(axis=2).sum(axis=1) * turn.active
+            messages += turn.occupied.sum(axis=1) * turn.active
     if note_batch := getattr(team, "note_batch", None):  # for a language team's transcript
-        note_batch(numbers, success if arena.has_success else None, returns.mean(axis=1))
-    send_rates = sent / messages.clip(1) if gates else np.ones(count)
-    return Episodes(
-        success,
-        returns.mean(axis=1),
-        steps,
-        dict(metrics),
-        returns,
-        send_rates if arena.channel else None,
-    )
+        note_batch(numbers, success if config.rules.has_success else None, returns.mean(axis=1))
+    steps = ticks // (config.max_ticks // config.max_steps)  # talk rounds are not steps
+    send_rates = None
+    if arena.channel:
+        send_rates = sent / messages.clip(1) if gates else np.ones(count)
+    return Episodes(success, returns.mean(axis=1), steps, dict(metrics), returns, send_rates)
 
 
 def gather(parts: Sequence[Episodes], arena: TaskArena) -> Episodes:
     """Join batches. Whether a wrapped game reports success is known only after it is played."""
     played = Episodes.joined(parts)
-    return played if arena.has_success else dataclasses.replace(played, success=None)
+    return played if arena.config.rules.has_success else dataclasses.replace(played, success=None)
 
 
 def seat_rngs(arena: TaskArena, seed: int | str) -> list[np.random.Generator]:
@@ -199,64 +188,63 @@ def make_condition(
 
 def start_donors(team: Team, arena: TaskArena, batch: range, seed: int) -> Donors:
     """Start one donor for each of `batch`, and play their first step."""
-    channel = arena.channel
-    assert channel is not None
-    if arena.plays_on:  # donors may play alongside their recipients, so they get their own batch
-        arena = copy.copy(arena)
-    rngs = seat_rngs(arena, f"{_DONOR_DOMAIN}/{seed}/{batch.start}")
-    turns = play(team, arena, arena.start(batch, seed, _DONOR_DOMAIN), rngs, to_the_limit=True)
+    assert arena.channel is not None
+    own = arena if arena.is_game else copy.copy(arena)  # the recipients may play at the same time
+    rngs = seat_rngs(own, f"{_DONOR_DOMAIN}/{seed}/{batch.start}")
+    turns = play(team, own, own.start(batch, seed, _DONOR_DOMAIN), rngs, to_the_limit=True)
     first = next(turns)
 
     def steps() -> Iterator[Step]:
-        yield _inboxes(np.array(first.obs), channel), None
         for turn in itertools.chain([first], turns):
-            if arena.plays_on or not turn.outcome.ended.all():
-                yield _inboxes(np.asarray(turn.outcome.obs), channel), turn.outcome.links
+            if turn is first or not (own.is_game and turn.ended.all()):
+                yield inboxes_of(turn.next_obs, own.layout), own.env.links
 
-    return Donors(channel, steps(), first.active, links_close=first.outcome.links is not None)
+    return Donors(arena.channel, steps(), first.active, links_close=own.env.links is not None)
 
 
 def act(
     agent: Agent, arena: TaskArena, seat: int, obs: Array, first: Array, active: Array, flat: Array
 ) -> None:
     """Write a seat's actions into `flat`. The agent gets copies, so no seat can reach another's."""
-    own = arena.specs[seat].layout
-    # Look `act_on` up on the class, or a wrapper that forwards attributes would be bypassed.
-    if act_on := getattr(type(agent), "act_on", None):
-        column = arena.active_column
-        playing = active.copy() if column is None else active & (obs[:, column] > 0)
-        if len(rows := playing.nonzero()[0]):
-            action: Any = act_on(agent, playing, own.crop(obs[rows]), first[rows])
-            flat[rows] = arena.layout.pad(own.flatten(action, rows.shape), own)
-    else:
-        seen, finished = own.crop(obs).copy(), (~active).nonzero()[0]
-        seen[finished] = 0
-        flat[:] = arena.layout.pad(own.flatten(agent.act(seen, first), active.shape), own)
-        flat[finished] = 0
-
-
-def _inboxes(obs: Array, channel: Channel) -> Array:
-    """A view of `obs` (seat, batch, D) as (batch, listener, slot, flag and message)."""
-    n, batch, _ = obs.shape
-    return obs.swapaxes(0, 1)[..., -channel.inbox_width(n) :].reshape(batch, n, n - 1, -1)
-
-
-def _shown(
-    arena: TaskArena, last: StepResult, parts: list[ConditionRows], step: int, active: Array
-) -> Array:
-    """The observations (seat, batch, D) under the conditions. `last.obs` is edited in place."""
-    shown, links = np.array(last.obs, copy=None if step else True), last.links
-    if not (parts and arena.channel):
-        return shown
-    inboxes = _inboxes(shown, arena.channel)
-    for rows, condition, reads_inboxes in parts:
-        if isinstance(condition, Donors):
-            heard = condition.advance(active[rows])
-        elif reads_inboxes:
-            heard = condition(last.offered(rows) if last.offered else inboxes[rows], step)
+    own, column = arena.specs[seat].layout, arena.active_column
+    with blame(f"agent_{seat}"):
+        # Look `act_on` up on the class, or a wrapper that forwards attributes would be bypassed.
+        if act_on := getattr(type(agent), "act_on", None):
+            playing = active.copy() if column is None else active & (obs[:, column] > 0)
+            if len(rows := playing.nonzero()[0]):
+                action: Any = act_on(agent, playing, own.crop(obs[rows]), first[rows])
+                flat[rows] = arena.layout.pad(own.flatten(action, rows.shape), own)
         else:
-            heard = condition(inboxes[:1], step)
-        if isinstance(rows, np.ndarray) and len(heard) == 1:  # finished rows need no inbox
-            rows = rows[active[rows]]
-        inboxes[rows] = heard if links is None else np.where(links[rows, ..., None], heard, 0)
-    return shown
+            seen, finished = own.crop(obs).copy(), (~active).nonzero()[0]
+            seen[finished] = 0
+            action = agent.act(seen, first.copy())
+            flat[:] = arena.layout.pad(own.flatten(action, active.shape), own)
+            flat[finished] = 0
+
+
+def inboxes_of(obs: Array, layout: Layout) -> Array:
+    """A view of observations (..., D) as (..., slot, flag and message)."""
+    return obs[..., layout.inbox].reshape(*obs.shape[:-1], layout.n_agents - 1, -1)
+
+
+def _apply(
+    heard: Sequence[tuple[Array, Condition | Donors]],
+    env: BatchEnv,
+    inboxes: Array,
+    step: int,
+    active: Array,
+) -> None:
+    """Replace the inboxes of each condition's unfinished rows, and keep closed links empty."""
+    links = env.links
+    for rows, condition in heard:
+        playing = active[rows]
+        if isinstance(condition, Donors):
+            new = condition.advance(playing)
+        elif condition is not conditions.echo:
+            new = condition(inboxes[:1], step)  # it needs only their shape
+        elif env.channel_state and links is not None:
+            new = condition(env.channel_state.offered(env.ticks, rows), step)
+        else:
+            new = condition(inboxes[rows], step)
+        new, rows = new[playing] if len(new) > 1 else new, rows[playing]
+        inboxes[rows] = new if links is None else np.where(links[rows, ..., None], new, 0)

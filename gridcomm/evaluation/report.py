@@ -1,7 +1,4 @@
-"""What an evaluation found, as data and in words.
-
-In its sentences, what was observed is in the past tense, and every other claim was tested.
-"""
+"""What an evaluation found, as data and in words."""
 
 import math
 import textwrap
@@ -282,7 +279,7 @@ def _worth(report: Report, ablations: list[str]) -> str:
 
 
 def _against_silence(report: Report) -> str:
-    """It gives the task's own measure, and a second one only if that disagrees or is clearer."""
+    """Compare on the task's own measure, and on a second one only if that says more."""
     if not report.against_silence:
         return ""
     own, second = report.against_silence[0], report.against_silence[-1]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from gridcomm.evaluation import statistics
 from gridcomm.evaluation.episodes import Episodes
 
@@ -33,15 +35,14 @@ class Score:
     def of(cls, played: Episodes, span: statistics.Span | None = None) -> "Score":
         """Without `span`, the range of a return, the return's interval is approximate."""
         won, each = played.success, played.agent_returns
+        winning_steps = () if won is None else played.steps[won]
         return cls(
             success=None if won is None else float(won.mean()),
             success_ci=None if won is None else statistics.success_interval(won),
             mean_return=float(played.returns.mean()),
             return_ci=statistics.mean_interval(played.returns, span),
             steps=float(played.steps.mean()),
-            steps_on_success=None
-            if won is None or not won.any()
-            else float(played.steps[won].mean()),
+            steps_on_success=float(np.mean(winning_steps)) if len(winning_steps) else None,
             metrics={name: float(values.mean()) for name, values in played.metrics.items()},
             agent_returns=() if each is None else tuple(each.mean(axis=0).tolist()),
             send_rate=None if played.send_rates is None else float(played.send_rates.mean()),

@@ -82,9 +82,8 @@ def p_value(gains: Array) -> float:
     sizes = np.ceil(_WEIGHTS * abs(gains) / abs(gains).max() - ROUNDING).astype(np.int64).clip(1)
     sizes //= np.gcd.reduce(sizes)
     total, sigma = int(sizes @ np.sign(gains)), math.sqrt(sizes @ sizes)
-    if (
-        abs(total) > (_SIGMAS - 1) * sigma
-    ):  # the tail is too small to compute, so use Hoeffding's bound
+    if abs(total) > (_SIGMAS - 1) * sigma:
+        # The tail is too small to compute, so this is Hoeffding's bound on it.
         return math.exp(-(total**2) / (2 * sigma**2)) if total > 0 else 1.0
     reach = min(int(sizes.sum()), math.ceil(_SIGMAS * sigma))
     length = fft.next_fast_len(2 * reach + 1, real=True)

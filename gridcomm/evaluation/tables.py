@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from gridcomm.evaluation.score import Score
 
@@ -19,23 +19,18 @@ def scores(
     return_ceiling: float | None,
     gated: bool,
 ) -> str:
-    normal = team["normal"]
-    headings = [] if normal.success is None else ["success", "95% interval"]
-    table = _table("", [*headings, "return", "95% interval", "steps", *normal.metrics])
+    on_success = [] if team["normal"].success is None else ["success", "95% interval"]
+    headings = ["", *on_success, "return", "95% interval", "steps", *team["normal"].metrics]
+    rows = [[name, *_cells(score)] for name, score in team.items()]
     if gated:
-        table.add_column("send rate", justify="right")
-    for name, score in team.items():
-        send_rate = [f"{score.send_rate or 0:.1%}"] if gated else []
-        table.add_row(name, *_cells(score), *send_rate)
-    table.add_section()
-    for name, score in references.items():
-        table.add_row(name, *_cells(score))
-    for name, ceiling in ceilings.items():
-        if ceiling is not None:
-            table.add_row(name, f"{ceiling:.2%}")
+        headings.append("send rate")
+        for row, score in zip(rows, team.values(), strict=True):
+            row.append(f"{score.send_rate or 0:.1%}")
+    rows += [[], *([name, *_cells(score)] for name, score in references.items())]
+    rows += [[name, f"{ceiling:.2%}"] for name, ceiling in ceilings.items() if ceiling is not None]
     if return_ceiling is not None:
-        table.add_row("silent ceiling", *[""] * len(headings), f"{return_ceiling:.3f}")
-    return _text(table)
+        rows.append(["silent ceiling", *[""] * len(on_success), f"{return_ceiling:.3f}"])
+    return as_text(headings, rows)
 
 
 def agent_returns(agents: Sequence[str], conditions: Mapping[str, Score]) -> str:
@@ -47,10 +42,16 @@ def agent_returns(agents: Sequence[str], conditions: Mapping[str, Score]) -> str
 
 
 def as_text(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    table = _table(headings[0], headings[1:])
+    columns = [Column(heading, justify="right") for heading in headings[1:]]
+    table = Table(headings[0], *columns, box=_RULED, show_edge=False, padding=(0, 1, 0, 0))
     for row in rows:
         table.add_row(*map(str, row))
-    return _text(table)
+    text = io.StringIO()
+    plain = Console(
+        file=text, width=10_000, color_system=None, force_jupyter=False, markup=False, emoji=False
+    )
+    plain.print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def _cells(score: Score) -> list[str]:
@@ -59,19 +60,3 @@ def _cells(score: Score) -> list[str]:
     if score.success_ci is None:
         return cells
     return [f"{score.success:.2%}", "{:.2%} to {:.2%}".format(*score.success_ci), *cells]
-
-
-def _table(corner: str, headings: Sequence[str]) -> Table:
-    table = Table(corner, box=_RULED, show_edge=False, padding=(0, 1, 0, 0))
-    for heading in headings:
-        table.add_column(heading, justify="right")
-    return table
-
-
-def _text(table: Table) -> str:
-    text = io.StringIO()
-    plain = Console(
-        file=text, width=10_000, color_system=None, force_jupyter=False, markup=False, emoji=False
-    )
-    plain.print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -66,7 +66,7 @@ def bits_proven(played: Episodes, ceiling: Ceiling) -> float | None:
         return 0.0
     wins = int(played.success.sum())
     least = special.betaincinv(wins, len(played.success) - wins + 1, ALPHA)
-    return math.log2(least / ceiling) if ceiling else None  # no number of bits would be enough
+    return math.log2(least / ceiling) if ceiling else None  # a ceiling of 0 gives no finite bound
 
 
 def beats_channel(played: Episodes, channel_ceiling: float | None) -> bool:
@@ -91,7 +91,7 @@ def verdict(
     without_messages = any(beats_ceiling(each, ceiling, level) for each in ablated)
     if without_messages or beats_channel(normal, channel_ceiling):
         return "leak"
-    # Beating the ceiling is not enough: a slight leak might go unnoticed under the ablations.
+    # A slight leak could also beat the ceiling, so the messages must be shown to be the cause.
     if beats_ceiling(normal, ceiling) and all(_better(normal, each, ceiling) for each in ablated):
         return "certified"
     helped = all(_helps(normal, each, measure)[0] <= TEST_LEVEL for each in ablated)

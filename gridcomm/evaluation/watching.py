@@ -20,5 +20,5 @@ def scenes_of_play(team: Team, config: Config, episodes: int, seed: int) -> Iter
         obs = arena.start(range(episode, episode + 1), seed, EVALUATION_DOMAIN)
         yield Scene.of(arena.env, note=caveat)
         for turn in play(team, arena, obs, rngs):
-            success = turn.outcome.success[0] if arena.has_success else None
-            yield Scene.of(arena.env, note=ending(success, config) if turn.outcome.ended[0] else "")
+            success = turn.success[0] if config.rules.has_success else None
+            yield Scene.of(arena.env, note=ending(success, config) if turn.ended[0] else "")

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -14,7 +13,7 @@ from gridcomm.common.arrays import Array
 from gridcomm.engine import Config
 from gridcomm.language.dialogue import Dialogue
 from gridcomm.language.team import ATTEMPTS, LanguageAgent, LanguageTeam
-from gridcomm.language.transcript import Episode, Transcript
+from gridcomm.language.transcript import Transcript
 from gridcomm.teams import Agent, Spec, Team
 from gridcomm.teams.mixed import MixedTeam
 
@@ -55,7 +54,7 @@ class Meter:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.agents: list[LanguageAgent] = []
-        self.episodes: list[Episode] = []
+        self.episodes: list[tuple[str | None, dict[str, Any]]] = []
 
     def allow(self, plays: Iterable[tuple[Team, int]], max_calls: int | None = None) -> None:
         """Print the most calls that these (team, episodes) can make, or refuse too many."""
@@ -80,23 +79,16 @@ class Meter:
         return WatchedTeam(self, team, label, state)
 
     def usage(self) -> dict[str, int]:
-        total: Counter[str] = Counter()
-        for agent in self.agents:
-            for occupant in agent.occupants:
-                total.update(occupant.usage)
-        return {name: total[name] for name in USAGE}
-
-    def in_words(self) -> str:
-        return in_words(self.usage())
+        occupants = [occupant for agent in self.agents for occupant in agent.occupants]
+        return {name: sum(occupant.usage[name] for occupant in occupants) for name in USAGE}
 
     def transcript(self, title: str, assigned: Mapping[str, Array] | None = None) -> Transcript:
-        """`assigned` gives each condition's episodes. Donors are in none, and are left out."""
+        """`assigned` gives the condition of each episode that was played without a label."""
         names = {int(n): name for name, numbers in (assigned or {}).items() for n in numbers}
-        groups: dict[str, list[Episode]] = {name: [] for name in assigned or ()}
-        for episode in self.episodes:
-            if label := episode.label or (names.get(episode.number) if assigned else "normal"):
-                groups.setdefault(label, []).append(episode)
-        return Transcript(title, self.in_words(), groups)
+        groups: dict[str, list[dict[str, Any]]] = {name: [] for name in assigned or ()}
+        for label, episode in self.episodes:
+            groups.setdefault(label or names[episode["episode"]], []).append(episode)
+        return Transcript(title, in_words(self.usage()), groups)
 
 
 class WatchedTeam:
@@ -121,17 +113,17 @@ class WatchedTeam:
 
     def note_batch(self, numbers: Iterable[int], success: Array | None, returns: Array) -> None:
         """Record the latest agents' conversations, with these episodes' numbers and outcomes."""
-        episodes = [
-            Episode(
-                int(n), self._label, None if success is None else bool(success[row]), float(r), []
-            )
-            for row, (n, r) in enumerate(zip(numbers, returns, strict=True))
+        won = [None] * len(returns) if success is None else success.tolist()
+        episodes: list[dict[str, Any]] = [
+            {"episode": int(number), "success": has_won, "return": total, "seats": []}
+            for number, has_won, total in zip(numbers, won, returns.tolist(), strict=True)
         ]
         for seat, agent in self._latest.items():
             for occupant in agent.occupants:
-                if occupant.exchanges:
-                    episodes[occupant.row].seats.append((f"agent_{seat}", occupant.exchanges))
-        self._meter.episodes += episodes
+                if occupant.calls:
+                    seats = episodes[occupant.row]["seats"]
+                    seats.append({"agent": f"agent_{seat}", "calls": occupant.calls})
+        self._meter.episodes += [(self._label, episode) for episode in episodes]
 
 
 def _in_seat(team: Any, seat: int) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -127,14 +127,6 @@ class LanguageTeam:
             )
 
 
-class Exchange(NamedTuple):
-    """One call. `action` is in words, and None if the reply could not be read."""
-
-    sent: Conversation
-    reply: Reply
-    action: dict[str, str] | None
-
-
 @dataclass
 class Occupant:
     """One seat's part in one episode. Where agents come and go, a row has several in turn."""
@@ -145,7 +137,10 @@ class Occupant:
     ticks: int = 0
     unread: list[str] = field(default_factory=list)
     """The messages that came on steps on which nothing was asked."""
-    exchanges: list[Exchange] = field(default_factory=list)
+    sent: Conversation = field(default_factory=list)
+    """What the model was last given, which a `prompt` function may have rewritten."""
+    calls: list[dict[str, Any]] = field(default_factory=list)
+    """For the transcript: each call's new messages, its reply, and the action in words."""
     usage: Counter[str] = field(default_factory=Counter)
 
 
@@ -221,10 +216,10 @@ class LanguageAgent:
         content, occupant.unread = str(question._replace(heard=occupant.unread)), []
         occupant.usage["turns"] += 1
         for _ in range(ATTEMPTS):
-            sent, reply = self._call(occupant, content)
+            prompt, reply = self._call(occupant, content)
             answer = self.dialogue.read(question, reply.text)
             action = answer and self.dialogue.in_words(question, answer.action)
-            occupant.exchanges.append(Exchange(sent, reply, action))
+            occupant.calls.append({"prompt": prompt, "reply": reply.text, "action": action})
             if answer:
                 occupant.usage["truncated"] += answer.truncated or reply.cut_short
                 return answer
@@ -233,10 +228,8 @@ class LanguageAgent:
         return self.dialogue.default(question)
 
     def _call(self, occupant: Occupant, content: str) -> tuple[Conversation, Reply]:
-        sent = occupant.conversation = [
-            *occupant.conversation,
-            {"role": "user", "content": content},
-        ]
+        """Call the model. It returns the messages that the last call lacked, and the reply."""
+        sent = asked = [*occupant.conversation, {"role": "user", "content": content}]
         if callable(self.team.prompt):
             sent = self.team.prompt([dict(message) for message in sent])
         reply = cached_reply(
@@ -245,5 +238,6 @@ class LanguageAgent:
         occupant.usage.update({"cached" if reply.cached else "calls": 1, "tokens": reply.tokens})
         # Some providers refuse a conversation with an empty message in it.
         said = {"role": "assistant", "content": reply.text.strip() or "..."}
-        occupant.conversation = [*occupant.conversation, said]
-        return sent, reply
+        before, occupant.sent, occupant.conversation = occupant.sent, sent, [*asked, said]
+        continues = before and sent[: len(before)] == before
+        return sent[len(before) + 1 :] if continues else sent, reply

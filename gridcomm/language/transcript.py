@@ -2,24 +2,16 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 
 from gridcomm.common import manifest
-from gridcomm.language.models import Conversation
-from gridcomm.language.team import Exchange
 
-
-class Episode(NamedTuple):
-    number: int
-    label: str | None
-    success: bool | None
-    mean_return: float
-    seats: list[tuple[str, list[Exchange]]]
+_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -28,7 +20,8 @@ class Transcript:
 
     title: str
     summary: str
-    groups: Mapping[str, Sequence[Episode]] = field(repr=False)
+    groups: Mapping[str, Sequence[dict[str, Any]]] = field(repr=False)
+    """Each condition's episodes, as JSON data."""
 
     @staticmethod
     def check(path: str | os.PathLike[str]) -> None:
@@ -38,26 +31,10 @@ class Transcript:
             raise ValueError(f"a transcript's name ends in .html or .jsonl, got {path}")
         manifest.check(path.parent, [path.name])
 
-    def episodes(self) -> Iterator[dict[str, Any]]:
-        """Each episode as JSON data. A call's `prompt` has only the messages that are new."""
-        for condition, episodes in self.groups.items():
-            for episode in episodes:
-                yield {
-                    "format": 1,
-                    "condition": condition,
-                    "episode": episode.number,
-                    "success": episode.success,
-                    "return": episode.mean_return,
-                    "seats": [{"agent": name, "calls": _calls(its)} for name, its in episode.seats],
-                }
-
     def to_html(self) -> str:
         loader = jinja2.PackageLoader("gridcomm.language", "templates")
         pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-        groups: dict[str, list[Any]] = {}
-        for episode in self.episodes():
-            groups.setdefault(episode["condition"], []).append(episode)
-        return pages.get_template("transcript.html").render(transcript=self, groups=groups)
+        return pages.get_template("transcript.html").render(transcript=self, groups=self.groups)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .html page, or .jsonl with a line for each episode."""
@@ -65,16 +42,9 @@ class Transcript:
         if path.suffix.lower() == ".html":
             content = self.to_html()
         else:
-            content = "".join(f"{json.dumps(episode)}\n" for episode in self.episodes())
+            content = "".join(
+                json.dumps({"format": _FORMAT, "condition": condition, **episode}) + "\n"
+                for condition, episodes in self.groups.items()
+                for episode in episodes
+            )
         manifest.write(path.parent, {path.name: content.encode(errors="replace")})
-
-
-def _calls(exchanges: Sequence[Exchange]) -> list[dict[str, Any]]:
-    calls = []
-    before: Conversation = []
-    for sent, reply, action in exchanges:
-        continues = before and sent[: len(before)] == before
-        prompt = sent[len(before) + 1 :] if continues else sent
-        calls.append({"prompt": prompt, "reply": reply.text, "action": action})
-        before = sent
-    return calls

@@ -58,7 +58,7 @@ def test_a_language_team_plays_few_episodes_and_its_calls_are_bounded_and_counte
     assert re.search(r"verdict: certified\..*0\.0% of .* unparsed", " ".join(str(report).split()))
     sizes = {name: len(group) for name, group in report.transcript.groups.items()}
     assert sizes == dict.fromkeys(report.conditions, 30)
-    assert all(episode.success for episode in report.transcript.groups["normal"])
+    assert all(episode["success"] for episode in report.transcript.groups["normal"])
 
 
 def test_a_run_past_the_limit_is_refused_before_any_call():

@@ -40,9 +40,10 @@ def heard_under(condition, arrays=SEATED, speak=lambda time: True, **channel):
     channel = {"length": 3, "vocab": 8, **channel}
     arena, team = TaskArena(configure(LOBBY, arrays=arrays, channel=channel)), numbering([], speak)
     made = make_condition(condition, team, arena, range(ROWS), 0)
+    heard = [(np.arange(ROWS), made)] if made else []
     obs = arena.start(range(ROWS), 0, "evaluation")
-    turns = play(team, arena, obs, seat_rngs(arena, 0), made, to_the_limit=True)
-    return arena.env.layout.read(np.array([np.stack(turn.obs, axis=1) for turn in turns]))
+    turns = play(team, arena, obs, seat_rngs(arena, 0), heard, to_the_limit=True)
+    return arena.env.layout.read(np.array([turn.obs for turn in turns]))
 
 
 @pytest.mark.parametrize("condition", CONDITIONS[2:])

@@ -144,8 +144,8 @@ def _has_policy(agent: Agent) -> bool:
         inspect.signature(getattr(policy, "forward", policy)).bind("obs")
     except TypeError:
         return False
-    except ValueError:  # compiled functions have no signature
-        return True
+    except ValueError:
+        pass  # a compiled function has no signature to check
     return True
 
 
@@ -200,7 +200,7 @@ class _AttributedAgent:
         if self.baseline == "neutral" and not np.array_equal(
             gradients.outputs_at(policy, self.start), self.at_start
         ):
-            # Memory moves it only a little, but reordered inputs need a fresh search.
+            # The last baseline is a good start, unless the agent has reordered its inputs.
             origin = self.centre if hasattr(self.agent, "policy_around") else self.start
             self.start = gradients.neutral_baseline(policy, origin, self.scale, running)
             self.at_start = gradients.outputs_at(policy, self.start)

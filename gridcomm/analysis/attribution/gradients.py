@@ -13,7 +13,7 @@ Policy: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(25)
 _CUTS = 4
-# The error at which each round of refinement may stop. A path with many kinks converges slowly.
+# The error that ends each round of refinement. It is relaxed for a path that converges slowly.
 _COMPLETE_ENOUGH = [0.03] * 15 + [0.045] * 16 + [np.inf]
 _ROUNDING = 1e-4
 
@@ -22,7 +22,6 @@ _SEARCH_STEPS = 40
 _LONGEST_STEP = 2.0
 _NEUTRAL_ENOUGH = 1e-3
 _LEAST_OUTPUT = 1e-30
-_DAMPING = 1e-8
 
 
 class PathIntegrals(NamedTuple):
@@ -198,14 +197,6 @@ def _centred(outputs: torch.Tensor) -> torch.Tensor:
     return outputs - outputs.mean(dim=1, keepdim=True)
 
 
-def _least_squares(matrices: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """The minimum-norm solution of each system. Slight damping avoids the slow SVD of `pinv`."""
-    gram = matrices @ matrices.mT
-    diagonal = gram.diagonal(dim1=1, dim2=2)
-    diagonal += _DAMPING * diagonal.sum(1, keepdim=True) + _LEAST_OUTPUT
-    return (torch.linalg.solve(gram, targets)[:, None] @ matrices)[:, 0]
-
-
 def _newton_path(
     policy: Policy, point: torch.Tensor, unit: torch.Tensor
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
@@ -216,8 +207,7 @@ def _newton_path(
         yield point, outputs.detach()
         # A saturated softmax or sigmoid has no gradient, but its logarithm does.
         miss = _centred(outputs.clamp(min=_LEAST_OUTPUT).log() if outputs.min() >= 0 else outputs)
-        slopes = _slopes(miss[:, :-1], probe)
-        slopes.append(-sum(slopes, torch.zeros_like(point)))  # centred outputs add up to 0
-        jacobian = torch.stack(slopes, dim=1).nan_to_num(0, 0, 0) * unit
-        step = -_least_squares(jacobian.double(), miss.detach().double()).float()
+        jacobian = torch.stack(_slopes(miss, probe), dim=1).nan_to_num(0, 0, 0) * unit
+        inverse = torch.linalg.pinv(jacobian.double(), rtol=1e-4).float()
+        step = -(inverse @ miss.detach()[..., None])[..., 0]
         point = point + step * (reach / step.norm(dim=1, keepdim=True)).clamp(max=1) * unit

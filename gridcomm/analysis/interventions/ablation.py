@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridcomm.analysis.interventions.inboxes import CROSSED, CUT, FORCED, SWAPPED, ZEROED, mask_of
-from gridcomm.analysis.interventions.trial import Contrast, Pilot, Trial
+from gridcomm.analysis.interventions.inboxes import FORCED, mask_of
+from gridcomm.analysis.interventions.trial import Contrast, Trial
 from gridcomm.analysis.protocol.components import Component, components_of
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.playback import seeded_globals
 from gridcomm.analysis.recording.recorder import record_episodes
 from gridcomm.common import checks
+from gridcomm.common.arrays import Array
 from gridcomm.engine import Config
 from gridcomm.evaluation import schedule
 from gridcomm.evaluation.arena import TaskArena
@@ -34,6 +35,8 @@ class InterventionEffect:
     """The effect of an intervention on the listeners.
 
     Attributes:
+        name: That of the component, or of the group.
+        components: Those that were changed together.
         heeded: Whether a randomisation test found that their moves or the return change.
         p: The least p-value of its tests, times their number (Bonferroni).
         intervention: The one that the sizes below describe. By default the values are "swapped"
@@ -51,6 +54,8 @@ class InterventionEffect:
         approximate: The task declares no range of returns, so that interval is Student's t.
     """
 
+    name: str
+    components: list[Component]
     heeded: bool
     p: float
     intervention: str
@@ -71,28 +76,14 @@ class InterventionEffect:
     def forced(self) -> bool:
         return self.intervention == FORCED
 
-    def to_dict(self) -> dict[str, Any]:
-        fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(InterventionEffect)}
-        return fields | {"exact": self.exact, "forced": self.forced}
-
-
-@dataclasses.dataclass(frozen=True)
-class SwapEffect(InterventionEffect):
-    """The effect of intervening on one component."""
-
-    component: Component
-
-
-@dataclasses.dataclass(frozen=True)
-class GroupEffect(InterventionEffect):
-    """The effect of intervening on several components at once."""
-
-    name: str
-    components: list[Component]
+    @property
+    def component(self) -> Component:
+        """The only component, in a result of `swap_effects`."""
+        return self.components[0]
 
     def to_dict(self) -> dict[str, Any]:
-        members = [component.name for component in self.components]
-        return {"name": self.name, "components": members, **super().to_dict()}
+        names = [component.name for component in self.components]
+        return vars(self) | {"components": names, "exact": self.exact, "forced": self.forced}
 
 
 class Subject(NamedTuple):
@@ -118,7 +109,7 @@ def swap_effects(
     seed: int = 0,
     progress: schedule.Progress = iter,
     **options: Any,
-) -> list[SwapEffect]:
+) -> list[InterventionEffect]:
     """Intervene on each component in turn, on every step.
 
     The arguments are those of `record`. `progress` wraps a range with an item for each episode of
@@ -130,7 +121,7 @@ def swap_effects(
     tested in the same way, which finds a message that a listener only relays.
     """
     players, recording = _record(team, task, options, episodes, seed)
-    return effects(players, recording, each_component(recording), seed, None, progress)[0]
+    return effects(players, recording, each_component(recording), seed, None, progress)
 
 
 def group_effects(
@@ -141,14 +132,14 @@ def group_effects(
     episodes: int = 250,
     seed: int = 0,
     **options: Any,
-) -> list[GroupEffect]:
+) -> list[InterventionEffect]:
     """Intervene on all messages, on each sender's, and on each position across the senders.
 
     `groups` adds more, each a list of names such as "agent_0.message[1]". The other arguments are
     those of `record`.
     """
     players, recording = _record(team, task, options, episodes, seed)
-    return effects(players, recording, each_group(recording, groups), seed)[1]
+    return effects(players, recording, each_group(recording, groups), seed)
 
 
 def message_of(sender: int) -> str:
@@ -192,24 +183,18 @@ def effects(
     seed: int,
     jobs: int | None = None,
     progress: schedule.Progress = iter,
-) -> tuple[list[SwapEffect], list[GroupEffect]]:
+) -> list[InterventionEffect]:
     """The effect of each subject, on episodes that the team played."""
     trial = Trial(team, recording, seed, len(subjects))
-    listens = functools.cache(lambda: _listens(trial))
+    everything = Subject(EVERYTHING, components_of(recording), LEVEL, True, True)
+    listens = functools.cache(lambda: trial.pilot(_swaps(trial, [everything])).move_change.any())
     rounds = [subjects[at : at + trial.copies] for at in range(0, len(subjects), trial.copies)]
     work = [
-        Work(trial.episodes * len(each), functools.partial(_effects, trial, each, listens))
+        Work(recording.episodes * len(each), functools.partial(_effects, trial, each, listens))
         for each in rounds
     ]
-    swaps, groups = [], []
-    found = schedule.run(work, jobs if trial.playback.stateless else 1, progress)
-    for subject, effect in zip(subjects, itertools.chain(*found), strict=True):
-        name, components = subject[:2]
-        if subject.is_group:
-            groups.append(GroupEffect(**vars(effect), name=name, components=components))
-        else:
-            swaps.append(SwapEffect(**vars(effect), component=components[0]))
-    return swaps, groups
+    jobs = jobs if trial.playback.stateless else 1
+    return list(itertools.chain(*schedule.run(work, jobs, progress)))
 
 
 def _record(
@@ -222,42 +207,42 @@ def _record(
         return players, record_episodes(players, arena, episodes, seed, "swaps")
 
 
-def _listens(trial: Trial) -> bool:
-    """Whether any intervention on all messages changes a move."""
-    everything = Subject(EVERYTHING, components_of(trial.recording), LEVEL, True, True)
-    return any(pilot.move_change for pilot in _pilots(trial, {0: _swap(trial, everything)})[0])
-
-
 def _effects(
     trial: Trial, subjects: Sequence[Subject], listens: Callable[[], bool]
 ) -> list[InterventionEffect]:
     """Try one subject on each copy of the episodes."""
-    rngs = [trial.rng(f"group/{each.name}" if each.is_group else each.name) for each in subjects]
-    levels = [each.level / _TESTS for each in subjects]
-    swaps = {copy: _swap(trial, subject) for copy, subject in enumerate(subjects)}
-    pilots = _pilots(trial, swaps)
-    alone = trial.tests(_strongest(pilots), levels, rngs)
+    rng, swaps = trial.rng(subjects[0].name), _swaps(trial, subjects)
+    levels = np.resize([each.level / _TESTS for each in subjects], trial.copies)
+    alone = trial.pilot(swaps)
+    p, null = trial.test(swaps, alone, levels, rng)
     # A component with no effect alone is retried with others, unless the team ignores all messages.
-    retried = [c for c in swaps if alone[c].p > levels[c] and not subjects[c].is_group]
-    together = {}
-    if retried and (any(x.move_change for each in pilots.values() for x in each) or listens()):
-        contrasts = {copy: _with_others(trial, swaps[copy], rngs[copy]) for copy in retried}
-        together = trial.tests(_strongest(_pilots(trial, contrasts)), levels, rngs)
-    chosen = alone | {copy: test for copy, test in together.items() if test.p <= levels[copy]}
-    losses = trial.losses([test.pilot.contrast for test in chosen.values()], rngs)
-    span, found = trial.arena.return_range, []
-    for (copy, test), loss in zip(chosen.items(), losses, strict=True):
+    retried = (p > levels) & np.resize([not each.is_group for each in subjects], trial.copies)
+    names, sizes, with_others = alone.intervention, alone.move_change, np.zeros_like(retried)
+    if retried[: len(subjects)].any() and (sizes.any() or listens()):
+        mixed = _with_others(trial, swaps, subjects, retried)
+        together = trial.pilot(mixed)
+        p_together, null_together = trial.test(mixed, together, levels, rng)
+        p, with_others = np.minimum(p, p_together), p_together <= levels
+        names = np.where(with_others, together.intervention, names)
+        sizes = np.where(with_others, together.move_change, sizes)
+        null = np.where(with_others, null_together, null)
+        swaps.control[with_others] = mixed.control[with_others]
+        swaps.treated[with_others] = mixed.treated[with_others]
+    losses, span, found = trial.losses(swaps, names, rng), trial.arena.return_range, []
+    for copy, (subject, loss) in enumerate(zip(subjects, losses, strict=False)):
         # A relayed message changes the return, although it changes no move of its first listener.
-        of_return = 2 * min(p_value(loss), p_value(-loss))
-        p = min(1.0, _TESTS * min(test.p, together.get(copy, test).p, of_return))
+        least = min(1.0, _TESTS * min(float(p[copy]), 2 * p_value(loss), 2 * p_value(-loss)))
+        changes = {name: float(each[copy]) for name, each in alone.move_changes.items()}
         effect = InterventionEffect(
-            heeded=p <= subjects[copy].level,
-            p=p,
-            intervention=test.pilot.contrast.intervention,
-            with_others=test is not alone[copy],
-            move_change=test.pilot.move_change,
-            move_change_null=test.null,
-            move_changes={each.contrast.intervention: each.move_change for each in pilots[copy]},
+            name=subject.name,
+            components=subject.components,
+            heeded=least <= subject.level,
+            p=least,
+            intervention=names[copy],
+            with_others=bool(with_others[copy]),
+            move_change=float(sizes[copy]),
+            move_change_null=float(null[copy]),
+            move_changes={name: size for name, size in changes.items() if not np.isnan(size)},
             return_loss=float(loss.mean()),
             return_loss_ci=mean_interval(loss, span and (span[0] - span[1], span[1] - span[0])),
             approximate=span is None,
@@ -266,49 +251,30 @@ def _effects(
     return found
 
 
-def _swap(trial: Trial, subject: Subject) -> Contrast:
-    """Swapping the subject, against changing nothing."""
-    recording = trial.recording
-    mask = mask_of(recording, subject.components)
-    if subject.whole:
-        mask[..., 0] = mask.any(axis=-1)
+def _swaps(trial: Trial, subjects: Sequence[Subject]) -> Contrast:
+    """Changing each subject, against changing nothing. Any further copies are unused."""
+    recording, treated = trial.recording, trial.nothing.copy()
+    listeners = np.zeros((trial.copies, recording.config.n_agents), np.bool_)
     audible = np.flatnonzero(recording.audible.any(axis=0))
-    heard = [each for each in subject.components if each.sender in audible] or subject.components
-    listeners = sorted({seat for each in heard for seat in each.listeners(recording)})
-    return Contrast(SWAPPED, trial.empty_mask, trial.empty_mask | mask, listeners)
+    for copy, subject in enumerate(subjects):
+        treated[copy] = mask_of(recording, subject.components)
+        if subject.whole:
+            treated[copy, ..., 0] = treated[copy].any(axis=-1)
+        heard = [each for each in subject.components if each.sender in audible]
+        for component in heard or subject.components:
+            listeners[copy, component.listeners(recording)] = True
+    return Contrast(trial.nothing.copy(), treated, listeners)
 
 
-def _with_others(trial: Trial, swap: Contrast, rng: np.random.Generator) -> Contrast:
+def _with_others(
+    trial: Trial, swaps: Contrast, subjects: Sequence[Subject], copies: Array
+) -> Contrast:
     """Both sides also change a random share of the other components, as in a Shapley value."""
-    others, shares = trial.empty_mask.copy(), rng.random(trial.episodes)
-    for other in components_of(trial.recording):
-        others[rng.random(trial.episodes) < shares] |= mask_of(trial.recording, [other])
-    return swap._replace(control=others & ~swap.treated, treated=others | swap.treated)
-
-
-def _pilots(trial: Trial, swaps: Mapping[int, Contrast]) -> dict[int, list[Pilot]]:
-    """For each copy, a pilot of each intervention that applies. The first is the default."""
-    found, queues = {}, {}
-    for copy, pilot in trial.pilots(swaps).items():
-        mask = pilot.contrast.treated & ~pilot.contrast.control
-        found[copy], queues[copy] = [pilot] if pilot.changed_inboxes else [], list[str]()
-        if mask[..., 1:].any():
-            queues[copy] += [ZEROED, CROSSED] if found[copy] else [FORCED, ZEROED, CROSSED]
-        if mask[..., 0].any():
-            queues[copy].append(CUT)
-    while waiting := [copy for copy in queues if queues[copy]]:
-        contrasts = {c: swaps[c]._replace(intervention=queues[c].pop(0)) for c in waiting}
-        for copy, pilot in trial.pilots(contrasts).items():
-            found[copy].append(pilot)
-    return found
-
-
-def _strongest(pilots: Mapping[int, list[Pilot]]) -> dict[int, Pilot]:
-    """Each copy's first pilot, unless a later one changes over twice as many moves."""
-    found = {}
-    for copy, (best, *others) in pilots.items():
-        for pilot in others:
-            if pilot.move_change - pilot.noise > 2 * max(0, best.move_change - best.noise):
-                best = pilot
-        found[copy] = best
-    return found
+    recording, others = trial.recording, trial.nothing.copy()
+    masks = np.array([mask_of(recording, [each]) for each in components_of(recording)])
+    for copy, subject in enumerate(subjects):
+        rng = trial.rng(f"others/{subject.name}")
+        chosen = rng.random((recording.episodes, len(masks))) < rng.random((recording.episodes, 1))
+        others[copy] = [masks[each].any(axis=0) for each in chosen]
+    listeners = swaps.listeners & copies[:, None]
+    return Contrast(others & ~swaps.treated, others | swaps.treated, listeners)

@@ -11,8 +11,7 @@ from gridcomm.analysis.errors import NotApplicableError, refuse_text
 from gridcomm.analysis.measures import causal_influence, influence_by_state
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import move_codes, move_names
-from gridcomm.analysis.recording.playback import Edit, Editor, Playback
-from gridcomm.channel import Channel, ChannelState
+from gridcomm.analysis.recording.playback import Editor, Playback
 from gridcomm.channel.slots import slot_of
 from gridcomm.common import checks, streams
 from gridcomm.common.arrays import Array
@@ -168,12 +167,9 @@ class _Probe:
         steps, links = np.tile(self.steps, SAMPLES), np.tile(self.links, (SAMPLES, 1, 1))
         messages = np.tile(self._delivered(actions), (SAMPLES, 1, 1))
 
-        def editor(recorded: Array, step: int, senders: Array | None) -> Edit:
-            def edit(inboxes: Array, seat: int) -> None:
-                rows, slots = np.nonzero(links[:, seat] & (steps == step)[:, None])
-                inboxes[rows, slots] = messages[rows, seat]
-
-            return edit
+        def editor(inboxes: Array, step: int, senders: Array | None) -> None:
+            row, listener, slot = np.nonzero(links & (steps == step)[:, None, None])
+            inboxes[row, listener, slot] = messages[row, listener]
 
         played = self._actions(SAMPLES, self.steps, self.listeners, "hear", editor)
         one_hot = np.eye(len(move_names(self.recording)))
@@ -193,20 +189,15 @@ class _Probe:
 
     def _delivered(self, actions: Array) -> Array:
         """(states, listener, flag and message): the inbox slots that these actions would fill."""
-        channel, count, n = self.channel, len(actions), self.recording.config.n_agents
-        lossless = Channel(
-            channel.length, channel.vocab, gated=channel.gated, targeted=channel.targeted
-        )
-        inboxes = np.zeros((count, n, lossless.inbox_width(n)), np.float32)
-        ChannelState(lossless, n, count).exchange(
-            np.repeat(actions[:, None].astype(np.float64), n, axis=1),
-            np.zeros((count, n, 2)),
-            np.zeros(count, np.uint64),
-            np.zeros(count, np.int64),
-            np.zeros((count, n)),
-            inboxes,
-        )
-        # Every seat sent the same message, so any slot serves for a sender that hears itself.
+        channel, n = self.channel, self.recording.config.n_agents
+        talk = actions[:, self.recording.layout.moves.width :]
+        outboxes = talk.reshape(len(talk), -1, channel.length + channel.gated)
+        values = outboxes[..., : channel.length]
+        if channel.vocab:
+            values = (values[..., None] == np.arange(channel.vocab)).reshape(*values.shape[:2], -1)
+        is_open = outboxes[..., channel.length :].min(axis=-1, initial=1, keepdims=True) > 0
+        filled = np.concatenate([is_open, is_open * values.clip(-1, 1)], axis=-1)
         listeners = np.arange(n)
-        slots = slot_of(listeners, self.sender).clip(max=n - 2)
-        return inboxes.reshape(count, n, n - 1, -1)[:, listeners, slots]
+        # A broadcast is in the first outbox, and so is the message of a sender that hears itself.
+        is_addressed = (listeners != self.sender) & channel.targeted
+        return filled[:, np.where(is_addressed, slot_of(self.sender, listeners), 0)]

@@ -4,23 +4,29 @@ A coin decides for each episode whether it gets the intervention. If the team ig
 changed, its play is independent of the coins, so its drift or memory cannot look like an effect.
 
 A small batch takes almost as long as a large one. A stateless team is therefore shown several
-copies of the episodes in one batch, each with its own intervention. The dicts in this module are
-keyed by the number of the copy.
+copies of the episodes in one batch, each with its own intervention. The copy is the first axis of
+the arrays in this module, and moves are (copies, episodes, seats, steps, width).
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gridcomm.analysis.interventions.inboxes import InboxEditor, replacements
+from gridcomm.analysis.interventions.inboxes import (
+    CROSSED,
+    CUT,
+    FORCED,
+    SWAPPED,
+    ZEROED,
+    InboxEditor,
+)
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import are_choices
-from gridcomm.analysis.recording.playback import Playback, inboxes_of, seeded_globals
+from gridcomm.analysis.recording.playback import Playback, seeded_globals
 from gridcomm.common import streams
 from gridcomm.common.arrays import Array
-from gridcomm.evaluation.play import batches, make_condition, play, seat_rngs
+from gridcomm.evaluation.play import batches, inboxes_of, play, seat_rngs, start_donors
 from gridcomm.evaluation.statistics import p_value
 from gridcomm.teams import Team
 
@@ -31,52 +37,38 @@ _MOST_ROWS = 2500
 _MOST_NUMBERS = 5_000_000
 
 
-class Treatment(NamedTuple):
-    """What is done to one copy of the episodes."""
-
-    intervention: str
-    mask: Array
-    """(episodes, listener, sender, place) bool: the parts of the inboxes to replace."""
-    lengths: Array
-    """(episodes, seats): the number of steps whose moves are needed."""
-
-
 class Contrast(NamedTuple):
-    """An intervention on the `treated` mask against the same on the `control` mask."""
+    """An intervention on the `treated` parts of the inboxes, against the same on `control`.
 
-    intervention: str
+    Attributes:
+        control: (copies, episodes, listener, sender, place) bool, as is `treated`.
+        listeners: (copies, seats) bool: whose moves are compared. An unused copy has none.
+    """
+
     control: Array
     treated: Array
-    listeners: list[int]
+    listeners: Array
 
-    def where(self, treated: Array, lengths: Array) -> Treatment:
-        """Treat the episodes at which `treated` is true, and leave the others as controls."""
-        mask = np.where(treated[:, None, None, None], self.treated, self.control)
-        return Treatment(self.intervention, mask, lengths)
+    def masks(self, heads: Array) -> Array:
+        """Treat the episodes at which `heads` (copies, episodes) is true."""
+        return np.where(heads[..., None, None, None], self.treated, self.control)
 
 
 class Pilot(NamedTuple):
-    """The listeners' moves when all episodes are controls, and when all are treated.
+    """Each copy's strongest intervention, and the moves when no episode and when each gets it.
 
     Attributes:
-        move_change: The share of moves that differ. It is an effect size, and not a test.
+        move_change: The share of the moves that differ. It is an effect size, and not a test.
+        move_changes: The same under each intervention, or NaN where that does not apply.
         noise: The share that differ between two showings with no intervention.
     """
 
-    contrast: Contrast
+    intervention: Array
     control: Array
     treated: Array
-    move_change: float
-    noise: float
-    changed_inboxes: bool
-
-
-class MoveTest(NamedTuple):
-    """The p-value of a pilot's effect, and the share of moves that changed in control episodes."""
-
-    pilot: Pilot
-    p: float
-    null: float
+    move_change: Array
+    move_changes: dict[str, Array]
+    noise: Array
 
 
 class Trial:
@@ -84,191 +76,154 @@ class Trial:
 
     Attributes:
         copies: How many copies of the episodes share a batch.
-        skips_rows: Whether the team is shown only the rows, seats and steps that are needed. That
-            is done if it is stateless, and makes the same moves when other rows are left out.
+        skips_rows: Whether the team is shown only the episodes and seats that are needed. That is
+            done if it is stateless, and makes the same moves when other rows are left out.
     """
 
     def __init__(self, team: Team, recording: Recording, seed: int, contrasts: int) -> None:
         """`contrasts` is how many will be tried, which limits the number of copies."""
         episodes, n = recording.episodes, recording.config.n_agents
-        self.team, self.recording, self.seed, self.episodes = team, recording, seed, episodes
+        self.team, self.recording, self.seed = team, recording, seed
         self.playback = Playback(team, recording)
-        self.arena, self.copies = self.playback.arena, 1
+        self.arena, self.copies, self.skips_rows = self.playback.arena, 1, self.playback.stateless
         if self.playback.stateless:
             rows = min(_MOST_ROWS, _MOST_NUMBERS // (n * recording.layout.observation_width))
             rounds = math.ceil(contrasts / max(1, rows // episodes))
             self.copies = math.ceil(contrasts / rounds)
         with seeded_globals(seed):
             self._donors = {
-                batch: make_condition("shuffled", team, self.arena, batch, seed)
+                batch: start_donors(team, self.arena, batch, seed).play_to_the_end()
                 for batch in batches(self.arena, episodes)
             }
-        self._moved = np.zeros((recording.lengths.max(), episodes, n), np.bool_)
-        self._moved[recording.step, recording.episode] = recording.moved
-        self._lengths = recording.lengths[:, None].repeat(n, axis=1)
-        self.empty_mask = np.zeros((episodes, n, n, 1 + recording.channel.length), np.bool_)
-        self.skips_rows = self.playback.stateless
-        self._plain = self._repeated = self._untreated([self._lengths] * self.copies)
+        self._moved = np.zeros((episodes, n, recording.lengths.max()), np.bool_)
+        self._moved[recording.episode, :, recording.step] = recording.moved
+        self.nothing = np.zeros((self.copies, episodes, n, n, 1 + recording.channel.length), bool)
+        everyone = np.ones((self.copies, episodes, n), np.bool_)
+        self._plain = self._repeated = self._show(CUT, self.nothing, everyone)[0]
         if self.skips_rows:
-            short = self.rng("sham").integers(self._lengths + 1, size=(self.copies, episodes, n))
-            expected = self._plain * np.array([self._first_steps(each) for each in short])
-            self.skips_rows = np.allclose(self._untreated(short), expected, 0, _ROUNDING)
+            some = self.rng("sham").random(everyone.shape) < 0.5
+            moves = self._show(CUT, self.nothing, some)[0]
+            self.skips_rows = np.allclose(moves[some], self._plain[some], 0, _ROUNDING)
         if not self.skips_rows:
-            self._repeated = self._untreated([self._lengths] * self.copies)
+            self._repeated = self._show(CUT, self.nothing, everyone)[0]
 
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng(streams.hashed("trial", self.seed, purpose))
 
-    def pilots(self, contrasts: Mapping[int, Contrast]) -> dict[int, Pilot]:
-        """Show every episode on both sides of each contrast."""
-        controls, treatments = {}, {}
-        for copy, (intervention, control, treated, listeners) in contrasts.items():
-            lengths = self._lengths * np.isin(range(self._lengths.shape[1]), listeners)
-            treatments[copy] = Treatment(intervention, treated, lengths)
-            if control.any():
-                controls[copy] = Treatment(intervention, control, lengths)
-        (before, _), (after, changed), pilots = self._show(controls), self._show(treatments), {}
-        for copy, contrast in contrasts.items():
-            seats, control = contrast.listeners, before.get(copy, self._plain[copy])
-            count = max(1.0, self._count(seats).sum())
-            change = float(self._distance(control, after[copy], seats).sum() / count)
-            noise = self._distance(self._plain[copy], self._repeated[copy], seats).sum() / count
-            pilots[copy] = Pilot(
-                contrast, control, after[copy], change, float(noise), changed[copy]
-            )
-        return pilots
+    def pilot(self, contrast: Contrast) -> Pilot:
+        """Try each intervention that applies. The first is kept unless one is twice as strong."""
+        listeners, own = contrast.listeners, contrast.treated & ~contrast.control
+        has_gate, has_values = own[..., 0].any(axis=(1, 2, 3)), own[..., 1:].any(axis=(1, 2, 3, 4))
+        noise = self._share(self._plain, self._repeated, listeners)
+        names, sizes = np.full(self.copies, "", object), np.zeros(self.copies)
+        best = Pilot(names, self._plain.copy(), self._plain.copy(), sizes, {}, noise)
+        for name in (SWAPPED, FORCED, ZEROED, CROSSED, CUT):
+            # Values are forced only if all episodes are alike, so that swapping changed nothing.
+            applies = {SWAPPED: True, FORCED: has_values & (names == ""), CUT: has_gate}
+            tried = listeners.any(axis=1) & applies.get(name, has_values)
+            needed, control = (listeners & tried[:, None])[:, None], self._plain
+            if contrast.control.any():
+                control = self._show(name, contrast.control, needed)[0]
+            treated, changed = self._show(name, contrast.treated, needed)
+            if name == SWAPPED:
+                tried &= changed
+            size = self._share(control, treated, listeners)
+            better = tried & ((names == "") | (size - noise > 2 * (sizes - noise).clip(0)))
+            names[better], sizes[better] = name, size[better]
+            best.control[better], best.treated[better] = control[better], treated[better]
+            best.move_changes[name] = np.where(tried, size, np.nan)
+        return best
 
-    def tests(
-        self,
-        pilots: Mapping[int, Pilot],
-        levels: Sequence[float],
-        rngs: Sequence[np.random.Generator],
-    ) -> dict[int, MoveTest]:
-        """Treat a random half of the episodes, and test whether the moves reveal which half."""
-        coins, lengths = {}, {}
-        for copy, pilot in pilots.items():
-            coins[copy] = (
-                rngs[copy].random((self._rounds(pilot, levels[copy]), self.episodes)) < 0.5
-            )
-            lengths[copy] = self._until_a_change(pilot) if self.skips_rows else self._lengths
-        shown = []
-        for index in range(max(map(len, coins.values()))):
-            treatments = {
-                copy: pilots[copy].contrast.where(heads[index], lengths[copy])
-                for copy, heads in coins.items()
-                if index < len(heads)
-            }
-            shown.append(self._show(treatments)[0])
-        found = {copy: MoveTest(pilot, 1.0, pilot.noise) for copy, pilot in pilots.items()}
-        for copy, heads in coins.items():
-            if len(heads):
-                moves = [each[copy] for each in shown[: len(heads)]]
-                found[copy] = self._test(pilots[copy], heads, moves, lengths[copy])
-        return found
+    def test(
+        self, contrast: Contrast, pilot: Pilot, levels: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Treat a random half of the episodes, and test whether the moves reveal which half.
 
-    def losses(self, contrasts: Sequence[Contrast], rngs: Sequence[np.random.Generator]) -> Array:
+        Returns each copy's p-value, and the share of moves that changed in its control episodes.
+        """
+        weights = _weights(contrast.listeners)
+        gaps = self._gaps(pilot.control, pilot.treated) * weights
+        if self.skips_rows:  # one listener whose moves differ is enough to reveal an episode's coin
+            strongest = gaps.argmax(axis=2, keepdims=True) == np.arange(gaps.shape[2])
+            weights = weights * (strongest & (gaps > 0))
+        # Each coin that the moves reveal halves p, so a rare effect needs several rounds.
+        revealing = gaps.any(axis=2).sum(axis=1)
+        enough = (1 if self.skips_rows else _SPARE_COINS) - np.log2(levels)
+        coins = np.where(pilot.noise > 0, _NOISY_COINS, enough)
+        rounds = np.ceil(np.minimum(coins / revealing.clip(1), enough)) * (revealing > 0)
+        gains = [np.zeros(gaps.shape[:2])]
+        drift, moves = np.zeros((2, self.copies))
+        for index in range(int(rounds.max())):
+            heads = rng.random(gaps.shape[:2]) < 0.5
+            counted = weights * (index < rounds)[:, None, None]
+            made = self._show(pilot.intervention, contrast.masks(heads), counted > 0)[0]
+            from_control, from_treated = (
+                (self._gaps(made, side) * counted).sum(axis=2)
+                for side in (pilot.control, pilot.treated)
+            )
+            gains.append(np.where(heads, 1, -1) * (from_control - from_treated))
+            drift += (from_control * ~heads).sum(axis=1)
+            moves += self._moves(counted * ~heads[..., None])
+        p = np.array([p_value(each) for each in np.hstack(gains)])
+        return p, np.where(rounds > 0, drift / moves.clip(1), pilot.noise)
+
+    def losses(self, contrast: Contrast, names: Array, rng: np.random.Generator) -> Array:
         """(copies, episodes): the return lost in fresh episodes, with the sides in random order."""
-        heads = np.array([rng.random(self.episodes) < 0.5 for rng in rngs])
-        domain = f"swaps/{rngs[0].integers(2**62)}"
-        first, second = (self._returns(contrasts, treated, domain) for treated in (heads, ~heads))
+        heads, domain = rng.random(self.nothing.shape[:2]) < 0.5, f"swaps/{rng.integers(2**62)}"
+        first, second = (self._returns(names, contrast.masks(x), domain) for x in (heads, ~heads))
         return np.where(heads, 1, -1) * (second - first)
 
-    def _rounds(self, pilot: Pilot, level: float) -> int:
-        """Each coin that the moves reveal halves p, so a rare effect needs several rounds."""
-        distances = self._distance(pilot.control, pilot.treated, pilot.contrast.listeners)
-        if not (differing := np.count_nonzero(distances)):
-            return 0
-        enough = (1 if self.skips_rows else _SPARE_COINS) - math.log2(level)
-        return math.ceil(min((_NOISY_COINS if pilot.noise else enough) / differing, enough))
-
-    def _until_a_change(self, pilot: Pilot) -> Array:
-        """(episodes, seats) lengths that end at the first move which reveals an episode's coin."""
-        seats = pilot.contrast.listeners
-        gaps = self._gaps(pilot.control, pilot.treated, seats).max(axis=3).swapaxes(0, 1)
-        differs, lengths = (gaps > 0).reshape(self.episodes, -1), np.zeros_like(self._lengths)
-        rows = np.flatnonzero(differs.any(axis=1))
-        step, seat = np.divmod(differs[rows].argmax(axis=1), len(seats))
-        lengths[rows, np.take(seats, seat)] = step + 1
-        return lengths
-
-    def _test(self, pilot: Pilot, heads: Array, moves: list[Array], lengths: Array) -> MoveTest:
-        """`heads` is (rounds, episodes), and `moves` has the moves of each round."""
-        seats, shown = pilot.contrast.listeners, self._first_steps(lengths)
-        from_control, from_treated = (
-            np.array([self._distance(each, side * shown, seats) for each in moves])
-            for side in (pilot.control, pilot.treated)
-        )
-        p = p_value((np.where(heads, 1, -1) * (from_control - from_treated)).ravel())
-        null = from_control[~heads].sum() / max(1, (self._count(seats) * ~heads).sum())
-        return MoveTest(pilot, p, float(null))
-
-    def _untreated(self, lengths: Iterable[Array]) -> Array:
-        treatments = (Treatment("", self.empty_mask, each) for each in lengths)
-        return np.array(list(self._show(dict(enumerate(treatments)))[0].values()))
-
-    def _show(self, treatments: Mapping[int, Treatment]) -> tuple[dict[int, Array], list[bool]]:
-        """Each copy's moves (steps, episodes, seats, width), and whether its inboxes changed."""
-        if not treatments:
-            return {}, []
-        move, (steps, _, n) = self.recording.layout.action["move"], self._moved.shape
-        moves = np.zeros((self.copies, steps, self.episodes, n, move.stop), np.float32)
+    def _show(self, names: str | Array, masks: Array, needed: Array) -> tuple[Array, Array]:
+        """The moves of the `needed` (copies, episodes, seats), and whose inboxes were changed."""
+        move, n = self.recording.layout.action["move"], self.recording.config.n_agents
+        moves = np.zeros((self.copies, *self._moved.shape, move.stop), np.float32)
         changed = np.zeros(self.copies, np.bool_)
-        lengths = np.zeros((self.copies, self.episodes, n), int)
-        for copy, treatment in treatments.items():
-            lengths[copy] = treatment.lengths
-        shown = lengths if self.skips_rows else np.broadcast_to(self._lengths, lengths.shape)
-        for batch in self._donors:
-            editor = self._editor(treatments, self.copies, batch)
-            episodes, stream = np.tile(batch, self.copies), f"same/{self.seed}/{batch.start}"
-            played = self.playback.steps(
-                episodes, stream, np.concatenate(shown[:, batch]), editor.in_playback
-            )
-            for step, actions in enumerate(played):
-                moves[:, step, batch] = actions[..., move].reshape(self.copies, len(batch), n, -1)
-            changed |= editor.changed.reshape(self.copies, -1).any(axis=1)
-        counted = {c: self._moved[..., None] & self._first_steps(lengths[c]) for c in treatments}
-        return {copy: moves[copy] * counted[copy] for copy in treatments}, changed.tolist()
+        lengths = self.recording.lengths[:, None] * (needed | (not self.skips_rows))
+        for batch in self._donors if needed.any() else ():
+            editor, stream = self._editor(names, masks, batch), f"same/{self.seed}/{batch.start}"
+            episodes, own = np.tile(batch, self.copies), lengths[:, batch].reshape(-1, n)
+            for step, actions in enumerate(self.playback.steps(episodes, stream, own, editor)):
+                made = actions[..., move].reshape(self.copies, len(batch), n, -1)
+                moves[:, batch.start : batch.stop, :, step] = made
+            changed |= editor.changed
+        return moves * self._moved[..., None], changed
 
-    def _returns(self, contrasts: Sequence[Contrast], treated: Array, domain: str) -> Array:
+    def _returns(self, names: Array, masks: Array, domain: str) -> Array:
         """(copies, episodes). Each copy plays fresh episodes of its own."""
-        treatments = {c: each.where(treated[c], self._lengths) for c, each in enumerate(contrasts)}
         returns, arena = [], self.arena
         for batch in self._donors:
-            editor = self._editor(treatments, len(contrasts), batch)
+            editor = self._editor(names, masks, batch)
             stream = f"{domain}/{self.seed}/{batch.start}"
-            numbers = np.add.outer(self.episodes * np.arange(len(contrasts)), batch)
+            numbers = np.add.outer(self.recording.episodes * np.arange(self.copies), batch)
             obs, total = arena.start(numbers.ravel(), self.seed, domain), np.zeros(numbers.size)
             with seeded_globals(stream):
                 for turn in play(self.team, arena, obs, seat_rngs(arena, stream)):
-                    total += turn.outcome.rewards.mean(axis=1) * turn.active
-                    coming = inboxes_of(np.asarray(turn.outcome.obs).swapaxes(0, 1), arena.layout)
-                    editor.in_play(coming, turn.step + 1, arena.env.senders)
+                    total += turn.rewards.mean(axis=1) * turn.active
+                    coming = inboxes_of(turn.next_obs, arena.layout)
+                    editor(coming, turn.step + 1, arena.env.senders)
             returns.append(total.reshape(numbers.shape))
         return np.hstack(returns)
 
-    def _editor(
-        self, treatments: Mapping[int, Treatment], copies: int, batch: range
-    ) -> InboxEditor:
-        donors = self._donors[batch]
-        assert donors is not None
-        names = np.full(copies, "", object)
-        masks = np.zeros((copies, len(batch), *self.empty_mask.shape[1:]), np.bool_)
-        for copy, treatment in treatments.items():
-            names[copy], masks[copy] = treatment.intervention, treatment.mask[batch]
-        return InboxEditor(replacements(self.recording.channel, donors), names, masks)
+    def _editor(self, names: str | Array, masks: Array, batch: range) -> InboxEditor:
+        names = np.broadcast_to(names, self.copies)
+        return InboxEditor(self.recording.channel, self._donors[batch], names, masks[:, batch])
 
-    def _first_steps(self, lengths: Array) -> Array:
-        """(steps, episodes, seats, 1) bool: the first `lengths` (episodes, seats) steps."""
-        return np.less.outer(np.arange(len(self._moved)), lengths)[..., None]
+    def _gaps(self, one: Array, other: Array) -> Array:
+        """(copies, episodes, seats): how far apart the moves are, summed over the steps."""
+        gaps = np.abs(one - other)
+        gaps = gaps > 0 if are_choices(self.arena.layout.moves) else gaps * (gaps > _ROUNDING)
+        return gaps.sum(axis=(3, 4), dtype=np.float64) / gaps.shape[4]
 
-    def _count(self, seats: list[int]) -> Array:
-        """(episodes,) the mean number of moves that each of `seats` made."""
-        return self._moved[..., seats].mean(axis=2).sum(axis=0)
+    def _moves(self, weights: Array) -> Array:
+        """(copies,) the number of moves, with these weights for each episode and seat."""
+        return (weights * self._moved.sum(axis=2)).sum(axis=(1, 2))
 
-    def _distance(self, one: Array, other: Array, seats: list[int]) -> Array:
-        """(episodes,) how far apart the moves of `seats` are, summed over the steps."""
-        return self._gaps(one, other, seats).mean(axis=(2, 3), dtype=np.float64).sum(axis=0)
+    def _share(self, one: Array, other: Array, listeners: Array) -> Array:
+        """(copies,) the share of the listeners' moves that differ, or a force's mean change."""
+        weights = _weights(listeners)
+        return (self._gaps(one, other) * weights).sum(axis=(1, 2)) / self._moves(weights).clip(1)
 
-    def _gaps(self, one: Array, other: Array, seats: list[int]) -> Array:
-        gaps = np.abs(one[:, :, seats] - other[:, :, seats])
-        return gaps > 0 if are_choices(self.arena.layout.moves) else gaps * (gaps > _ROUNDING)
+
+def _weights(listeners: Array) -> Array:
+    """(copies, 1, seats): the weights of a mean over each copy's listeners."""
+    return (listeners / listeners.sum(axis=1, keepdims=True).clip(1))[:, None]

@@ -44,9 +44,10 @@ class Compositionality:
 
 
 def main_topics(facts: Facts, added_bits: dict[str, float]) -> list[str]:
-    """The facts that add at least a fifth as many bits as the best one. An x brings its y.
+    """The facts that add at least a fifth as many bits as the best one.
 
-    If there are none, it returns all the facts that are always known.
+    The x and y of a position are chosen together. If no fact adds any bits, the result is all the
+    facts that are always known.
     """
     most = max(added_bits.values(), default=0)
     topics = [name for name, bits in added_bits.items() if bits >= _LEAST_SHARE * most]

@@ -71,7 +71,7 @@ class Meaning:
         return sorted(found, key=lambda topic: -topic.bits.excess)
 
     def _topic(self, fact: str) -> Topic:
-        """Single steps have the most samples, so a longer window must have 50% more bits to win."""
+        """One step has the most samples, so it is preferred unless a window has 50% more bits."""
         topic = Topic(fact, self.information[fact], None)
         for k, first in self.first.items():
             if first[fact].p <= LEVEL and first[fact].excess > 1.5 * topic.bits.excess:
@@ -142,8 +142,8 @@ def what_is_said(
     not always known, the null is also drawn among the episodes that know it, and the higher counts.
 
     By default a fact is among the `attributes` if the message holds at least 0.1 bits about it, and
-    it adds a fifth as much as the best fact. An x brings its y. If none qualifies, all that are
-    always known are taken.
+    it adds a fifth as much as the best fact. The x and y of a position are chosen together. If none
+    qualifies, all that are always known are taken.
 
     Args:
         recording: Episodes of a task with a channel.
@@ -267,13 +267,13 @@ class _Speaker:
         rows = self.shuffle.rows[self.windows[k]]
         codes = np.full_like(self.messages, ABSENT)
         for index, sent in enumerate(self.messages[:, rows[:, None] - np.arange(k)]):
-            # Silence is decided by the gate, so it must not make another component informative.
+            # A silent step is the gate's information, so a sequence with one is left out.
             spoken = (sent != ABSENT).all(axis=1)
             codes[index, rows] = np.where(spoken, measures.categories(sent), ABSENT)
         return codes
 
     def _episodes(self, components: Array, among: Array) -> Array:
-        """(component, fact): the most episodes that can have both, under any permutation."""
+        """(component, fact): the most episodes in which one is sent and the other is known."""
         rows, episode = self.shuffle.rows[among], self.shuffle.episode[among]
         sent, known = (
             [max(1, len(np.unique(episode[each != ABSENT]))) for each in codes[:, rows]]

@@ -11,17 +11,14 @@ import numpy as np
 from gridcomm.analysis.recording import Recording
 from gridcomm.common import streams
 from gridcomm.common.arrays import Array
-from gridcomm.engine import Layout
 from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.experiment import is_stateless
-from gridcomm.evaluation.play import act, seat_rngs
+from gridcomm.evaluation.play import act, inboxes_of, seat_rngs
 from gridcomm.teams import Team
 from gridcomm.teams.protocol import blame
 
-Edit: TypeAlias = Callable[[Array, int], None]
-"""Changes one listener's inboxes (batch, slot, flag and message) in place, given its seat."""
-Editor: TypeAlias = Callable[[Array, int, Array | None], Edit]
-"""Makes a step's Edit from the distinct episodes' inboxes, the step, and `Recording.senders`."""
+Editor: TypeAlias = Callable[[Array, int, Array | None], None]
+"""Changes inboxes (batch, listener, slot, flag and message), given the step and their senders."""
 
 _DRAWS_A_STEP = 3**40  # odd, since strides of a power of two give correlated streams
 
@@ -49,43 +46,34 @@ class Playback:
         A seat sees a row's first `lengths` (batch, n_agents) steps, and then its actions are zeros.
         A step's random numbers do not depend on how many were drawn on earlier steps.
         """
-        recording, arena, layout = self.recording, self.arena, self.arena.layout
+        recording, arena = self.recording, self.arena
         rngs, agents, lasts = seat_rngs(arena, seed), {}, lengths.max(axis=0)
         origins = [rng.bit_generator.state for rng in rngs]
-        distinct, index = np.unique(episodes, return_inverse=True)
-        starts = recording.starts[distinct]
-        last_rows = starts + recording.lengths[distinct] - 1
+        starts = recording.starts[episodes]
+        ends = starts + recording.lengths[episodes] - 1
         with seeded_globals(seed):
             for seat in np.flatnonzero(lasts).tolist():
                 with blame(f"agent_{seat}"):
                     agents[seat] = self.team(arena.specs[seat], seat, rngs[seat])
             for step in range(lasts.max()):
-                rows = np.minimum(starts + step, last_rows)
-                seen, playing = recording.observations[rows], (step < lengths).T
-                senders = None if recording.senders is None else recording.senders[rows]
-                edit = editor and editor(inboxes_of(seen, layout), step, senders)
+                playing = step < lengths
+                rows, live = np.minimum(starts + step, ends), playing.any(axis=1)
+                obs = np.zeros((len(rows), *recording.observations.shape[1:]), np.float32)
+                obs[live] = recording.observations[rows[live]]
+                if editor:
+                    senders = None if recording.senders is None else recording.senders[rows]
+                    editor(inboxes_of(obs, arena.layout), step, senders)
                 first = playing & (step == 0)
                 if step and recording.first is not None:
-                    first = playing & recording.first[rows[index]].T
-                actions = np.zeros((len(rngs), len(index), layout.action_width), np.float32)
+                    first = playing & recording.first[rows]
+                actions = np.zeros((*playing.shape, arena.layout.action_width), np.float32)
                 for seat in np.flatnonzero(step < lasts).tolist():
-                    # A row that is not playing takes the zeros at index -1.
-                    own = np.vstack([seen[:, seat], np.zeros_like(seen[0, seat])])
-                    obs = own.take(np.where(playing[seat], index, -1), axis=0)
-                    if edit:
-                        edit(inboxes_of(obs, layout), seat)
                     bits: Any = rngs[seat].bit_generator
                     bits.state = origins[seat]
                     bits.advance((1 + step) * _DRAWS_A_STEP)
-                    agent, made = agents[seat], actions[seat]
-                    with blame(f"agent_{seat}"):
-                        act(agent, arena, seat, obs, first[seat], playing[seat], made)
-                yield actions.swapaxes(0, 1)
-
-
-def inboxes_of(obs: Array, layout: Layout) -> Array:
-    """A view of (..., D) as (..., slot, flag and message)."""
-    return obs[..., layout.inbox].reshape(*obs.shape[:-1], layout.n_agents - 1, -1)
+                    own = obs[:, seat], first[:, seat], playing[:, seat], actions[:, seat]
+                    act(agents[seat], arena, seat, *own)
+                yield actions
 
 
 @contextlib.contextmanager

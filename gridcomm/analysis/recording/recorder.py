@@ -13,16 +13,9 @@ from gridcomm.common.arrays import Array
 from gridcomm.common.trust import Trust
 from gridcomm.engine import BatchEnv, Config
 from gridcomm.evaluation.arena import TaskArena
-from gridcomm.evaluation.conditions import CONDITIONS, Condition
-from gridcomm.evaluation.play import (
-    EVALUATION_DOMAIN,
-    Turn,
-    batches,
-    make_condition,
-    play,
-    seat_rngs,
-)
-from gridcomm.teams import SCRIPTED, Team, TeamLike, find_team, task_for
+from gridcomm.evaluation.conditions import CONDITIONS, Condition, cut
+from gridcomm.evaluation.play import EVALUATION_DOMAIN, batches, make_condition, play, seat_rngs
+from gridcomm.teams import Team, TeamLike, find_team, task_for
 
 DEFAULT_EPISODES = 1000
 
@@ -56,8 +49,9 @@ def record(
     checks.one_of("condition", condition, CONDITIONS if arena.channel else ["normal"])
     check_size(arena, episodes)
 
-    def heard(batch: range) -> Condition | None:
-        return make_condition(condition, players, arena, batch, seed)
+    def heard(batch: range) -> list[tuple[Array, Condition]]:
+        made = make_condition(condition, players, arena, batch, seed)
+        return [(np.arange(len(batch)), made)] if made else []
 
     return record_episodes(players, arena, episodes, seed, EVALUATION_DOMAIN, heard)
 
@@ -69,12 +63,11 @@ def record_with_placebo(
 
     They share batches and are assigned at random, so that a team's drift affects both alike.
     """
-    is_cut = (
-        np.random.default_rng(streams.hashed("placebo", seed)).permutation(2 * episodes) % 2 > 0
-    )
+    rng = np.random.default_rng(streams.hashed("placebo", seed))
+    is_cut = rng.permutation(2 * episodes) % 2 > 0
 
-    def heard(batch: range) -> Condition:
-        return lambda inboxes, step: inboxes * ~is_cut[batch, None, None, None]
+    def heard(batch: range) -> list[tuple[Array, Condition]]:
+        return [(np.flatnonzero(is_cut[batch]), cut)]
 
     both = record_episodes(team, arena, 2 * episodes, seed, "placebo", heard)
     return both.select(~is_cut), both.select(is_cut)
@@ -86,28 +79,33 @@ def record_episodes(
     episodes: int,
     seed: int,
     domain: str,
-    condition: Callable[[range], Condition | None] = lambda batch: None,
+    conditions: Callable[[range], list[tuple[Array, Condition]]] = lambda batch: [],
 ) -> Recording:
-    """Each `domain` has episodes of its own. `condition(batch)` makes each batch's condition."""
+    """Each `domain` has episodes of its own. `conditions(batch)` is `heard` in `play`."""
     rngs = seat_rngs(arena, seed if domain == EVALUATION_DOMAIN else f"{domain}/{seed}")
-    parts = [
-        _record_batch(team, arena, batch, seed, domain, rngs, condition(batch))
-        for batch in batches(arena, episodes)
-    ]
-    if len(parts) == 1:
-        return Recording(arena.config, **parts[0])
-    names = list(parts[0])
-    return Recording(
-        arena.config, **{name: np.concatenate([part.pop(name) for part in parts]) for name in names}
-    )
+    steps, endings = _Rows(), _Rows()
+    for batch in batches(arena, episodes):
+        heard = conditions(batch)
+        obs = arena.start(batch, seed, domain)
+        world = _of_the_world(arena.env)
+        for turn in play(team, arena, obs, rngs, heard):
+            done = {"observations": turn.obs, "actions": turn.actions, "rewards": turn.rewards}
+            steps.add(batch, turn.active, done | world)
+            world = _of_the_world(arena.env)
+            final = {f"final_{name}": world[name] for name in ("states", "places") if name in world}
+            endings.add(batch, turn.active & turn.ended, final | {"success": turn.success})
+    arrays = steps.by_episode() | endings.by_episode()
+    if not arena.config.rules.has_success:
+        del arrays["success"]
+    return Recording(arena.config, lengths=np.bincount(np.concatenate(steps.episodes)), **arrays)
 
 
 def check_size(arena: TaskArena, episodes: int) -> None:
     """Refuse a recording that could pass the limit, judging by the size of one step."""
     obs = arena.start(range(1), 0, EVALUATION_DOMAIN)
-    turn = next(play(SCRIPTED["random"], arena, obs, seat_rngs(arena, 0)))
-    step = _of_the_turn(turn) | _of_the_world(arena.env)
-    each = sum(array.nbytes for array in step.values()) * arena.config.max_ticks
+    step = obs.nbytes + sum(array.nbytes for array in _of_the_world(arena.env).values())
+    step += len(obs) * (4 * arena.layout.action_width + 8)  # the actions and rewards
+    each = step * arena.config.max_ticks
     if episodes * each > MAX_RECORDING_BYTES:
         raise ValueError(
             f"{episodes:,} episodes could take {episodes * each >> 20:,} MiB, past the limit of "
@@ -116,51 +114,21 @@ def check_size(arena: TaskArena, episodes: int) -> None:
         )
 
 
-def _record_batch(
-    team: Team,
-    arena: TaskArena,
-    batch: range,
-    seed: int,
-    domain: str,
-    rngs: list[np.random.Generator],
-    condition: Condition | None,
-) -> dict[str, Array]:
-    obs = arena.start(batch, seed, domain)
-    world, success = _of_the_world(arena.env), np.zeros(len(batch), np.bool_)
-    final = {name: world[name].copy() for name in ("states", "places") if name in world}
-    steps, episode = defaultdict(list), []
-    for turn in play(team, arena, obs, rngs, condition):
-        running = turn.active
-        episode.append(np.flatnonzero(running))
-        for name, array in (_of_the_turn(turn) | world).items():
-            steps[name].append(array[running])
-        world = _of_the_world(arena.env)
-        for name, array in final.items():
-            array[running] = world[name][running]
-        success[running] = turn.outcome.success[running]
-    lengths = np.bincount(np.concatenate(episode))
-    starts = np.cumsum(lengths) - lengths
+class _Rows:
+    """Collects rows of named arrays in the order of play, and sorts them by episode."""
 
-    def by_episode(each_step: list[Array]) -> Array:
-        array = np.empty((lengths.sum(), *each_step[0].shape[1:]), each_step[0].dtype)
-        for step, (rows, values) in enumerate(zip(episode, each_step, strict=True)):
-            array[starts[rows] + step] = values
-        return array
+    def __init__(self) -> None:
+        self.episodes: list[Array] = []
+        self._arrays: dict[str, list[Array]] = defaultdict(list)
 
-    return {
-        **{name: by_episode(steps.pop(name)) for name in list(steps)},
-        **{f"final_{name}": array for name, array in final.items()},
-        "lengths": lengths,
-        **({"success": success} if arena.has_success else {}),
-    }
+    def add(self, batch: range, chosen: Array, arrays: dict[str, Array]) -> None:
+        self.episodes.append(batch.start + np.flatnonzero(chosen))
+        for name, array in arrays.items():
+            self._arrays[name].append(array[chosen])
 
-
-def _of_the_turn(turn: Turn) -> dict[str, Array]:
-    return {
-        "observations": np.stack(turn.obs, axis=1),
-        "actions": np.stack(turn.actions, axis=1, dtype=np.float32),
-        "rewards": turn.outcome.rewards,
-    }
+    def by_episode(self) -> dict[str, Array]:
+        order = np.argsort(np.concatenate(self.episodes), kind="stable")
+        return {name: np.concatenate(self._arrays.pop(name))[order] for name in list(self._arrays)}
 
 
 def _of_the_world(env: BatchEnv) -> dict[str, Array]:

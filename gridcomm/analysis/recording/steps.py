@@ -124,7 +124,7 @@ class RecordedSteps:
         rounds = self.config.channel.talk_rounds if self.config.channel else 0
         return rounds - self.step % (rounds + 1)
 
-    @property
+    @functools.cached_property
     def moved(self) -> Array:
         """(steps, n_agents) bool: false where a move was ignored: a talk round, an empty seat."""
         return self.active & (self.rounds_left == 0)[:, None]
@@ -140,7 +140,7 @@ class RecordedSteps:
         """(steps, sender, outbox, length): one outbox, or one for each teammate if targeted."""
         return self._outboxes()[..., : self.channel.length]
 
-    @property
+    @functools.cached_property
     def spoke(self) -> Array:
         """(steps, sender, outbox) bool: false behind a shut gate, and for an empty seat."""
         is_open = np.min(self._outboxes()[..., self.channel.length :], axis=-1, initial=1) > 0

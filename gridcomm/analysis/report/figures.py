@@ -7,11 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from gridcomm.analysis.recording.moves import are_choices
-from gridcomm.analysis.report.findings import Findings
-from gridcomm.analysis.report.graph_layout import lay_out_beyond_placebo
-from gridcomm.analysis.report.tables import named_effects, success_and_return
+from gridcomm.analysis.report.findings import FEW_LINKS, Findings
 from gridcomm.common.arrays import Array
 from gridcomm.evaluation.export import figures
+from gridcomm.evaluation.export.estimates import success_and_return
 
 _BLUE, _GREY = "#1c64d8", "#8a93a5"
 _WIDTH, _ROW = 5.5, 0.19
@@ -34,7 +33,7 @@ def conditions(found: Findings) -> Figure | None:
     levels = {
         name: score.mean_return if by_return else score.success
         for name, score in report.references.items()
-        if name != "random"
+        if name in figures.REFERENCES
     }
     ceiling = report.silent_return_ceiling if by_return else report.silent_ceiling
     figures.reference_lines(axes, ceiling=ceiling, **levels)
@@ -60,18 +59,18 @@ def information(found: Findings) -> Figure | None:
 
 
 def interventions(found: Findings) -> Figure | None:
-    if not (effects := named_effects(found)):
+    if not (effects := [*found.groups, *found.swaps]):
         return None
     figure = figures.new(_WIDTH + 1, 1.1 + _ROW * len(effects))
     moves, returns = figure.subplots(1, 2, sharey=True)
-    for row, effect in enumerate(effects.values()):
+    for row, effect in enumerate(effects):
         colour, label = (_BLUE, "heeded") if effect.heeded else (_GREY, "not heeded")
         moves.barh(row, effect.move_change, color=colour)
         returns.plot(effect.return_loss_ci, [row, row], color=colour)
         returns.plot(effect.return_loss, row, "o", color=colour, markersize=4, label=label)
     returns.axvline(0, color="0.3", linewidth=0.8)
     returns.set_xlabel("return lost (95%)")
-    moves.set_yticks(range(len(effects)), _labels(list(effects)), fontsize=8)
+    moves.set_yticks(range(len(effects)), _labels([each.name for each in effects]), fontsize=8)
     moves.set(ylim=(len(effects) - 0.5, -0.5), xlim=(0, None), xlabel="change of force")
     if are_choices(found.recording.layout.moves):
         moves.set_xlabel("moves changed")
@@ -106,26 +105,27 @@ def attribution(found: Findings) -> Figure | None:
 
 def graph(found: Findings) -> Figure | None:
     """The first few links that beat the placebo, which the page also shows first."""
-    if not (found.graph and (drawing := lay_out_beyond_placebo(found.graph)).links):
+    if not (found.graph and (links := found.graph.beyond_placebo[:FEW_LINKS])):
         return None
-    figure = figures.new(_WIDTH, 0.6 + 0.3 * max(len(drawing.sources), len(drawing.targets)))
-    axes = figure.subplots()
-    for link in drawing.links:
-        ends = (0.98, drawing.targets[link.target]), (0.02, drawing.sources[link.source])
+    sources, targets = sorted({x.source for x in links}), sorted({x.target for x in links})
+    figure = figures.new(_WIDTH, 0.6 + 0.3 * max(len(sources), len(targets)))
+    axes, heights = figure.subplots(), {}
+    for x, side, align in [(0, sources, "right"), (1, targets, "left")]:
+        for row, name in enumerate(_labels([each.name for each in side])):
+            heights[x, side[row]] = y = 1 - (row + 0.5) / len(side)
+            axes.text(x, y, name, ha=align, va="center", fontsize=9)
+    for link in links:
         arrow = {
             "arrowstyle": "-|>" if link.lag else "-",
             "connectionstyle": f"arc3,rad={0.08 * max(0, link.lag - 1)}",
             "linewidth": 0.5 + 4 * link.strength,
             "color": f"C{link.lag}",
         }
+        ends = (0.98, heights[1, link.target]), (0.02, heights[0, link.source])
         axes.annotate("", *ends, arrowprops=arrow)
-    for lag in sorted({link.lag for link in drawing.links}):
+    for lag in sorted({link.lag for link in links}):
         axes.plot([], color=f"C{lag}", label=f"lag {lag}")
-    for x, side, align in [(0, drawing.sources, "right"), (1, drawing.targets, "left")]:
-        for name, y in zip(_labels([each.name for each in side]), side.values(), strict=True):
-            axes.text(x, y, name, ha=align, va="center", fontsize=9)
-    top = min(*drawing.sources.values(), *drawing.targets.values())
-    axes.set(xlim=(0, 1), ylim=(drawing.height, top - 20))
+    axes.set(xlim=(0, 1), ylim=(0, 1))
     axes.set_axis_off()
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
     return figure

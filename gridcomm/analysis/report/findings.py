@@ -8,7 +8,7 @@ from gridcomm.analysis.attribution.attribution import Attribution
 from gridcomm.analysis.causal.discovery import CausalGraph
 from gridcomm.analysis.facts import FactFinder
 from gridcomm.analysis.interventions import ablation
-from gridcomm.analysis.interventions.ablation import GroupEffect, SwapEffect
+from gridcomm.analysis.interventions.ablation import InterventionEffect
 from gridcomm.analysis.interventions.influence import CausalInfluence
 from gridcomm.analysis.protocol import signalling
 from gridcomm.analysis.protocol.attention import Attention
@@ -21,13 +21,15 @@ from gridcomm.evaluation import Report
 from gridcomm.language import metering
 
 FALSE_ALARM_RATE = signalling.LEVEL + ablation.LEVEL
+FEW_LINKS = 8
+"""How many links of a causal graph the page shows first, and a figure at all."""
 
 
 class ComponentFindings(NamedTuple):
     """One component: what it says, and what swapping it does, if that could be tried."""
 
     meaning: ComponentMeaning
-    swap: SwapEffect | None
+    swap: InterventionEffect | None
 
     @property
     def component(self) -> Component:
@@ -58,8 +60,8 @@ class Findings:
     in_detail: Sequence[int] = ()
     generalisation: Sequence[SplitScore] = ()
     responses: Sequence[Response] = ()
-    swaps: Sequence[SwapEffect] = ()
-    groups: Sequence[GroupEffect] = ()
+    swaps: Sequence[InterventionEffect] = ()
+    groups: Sequence[InterventionEffect] = ()
     influence: Sequence[CausalInfluence] = ()
     attribution: Sequence[Attribution] = ()
     graph: CausalGraph | None = None

@@ -1,5 +1,6 @@
 """The files of a report, which never replace a user's own."""
 
+import dataclasses
 import json
 import os
 import textwrap
@@ -14,7 +15,7 @@ from gridcomm.analysis.report.page import render_page
 from gridcomm.analysis.report.summary import summary_of
 from gridcomm.analysis.report.tables import TABLES
 from gridcomm.common import checks, files, manifest
-from gridcomm.evaluation.export import figures
+from gridcomm.evaluation.export import figures, folder
 
 _PAGE, _SUMMARY, _RECORDING = "report.html", "summary.json", "recording.npz"
 _TRANSCRIPT = "transcript.html"
@@ -77,10 +78,11 @@ def _exported(found: Findings, formats: Collection[str]) -> dict[str, bytes]:
                 if found.caveats:
                     note = figures.label(" ".join(found.caveats), "See the report's caveats.")
                     figure.suptitle(textwrap.fill(note, 80), size="small")
-                made[f"{name}.{each}"] = figures.render(figure, each)
-            elif each in ("csv", "tex") and (table := TABLES[name].of(found)):
-                text = table.csv() if each == "csv" else table.latex()
-                made[f"{name}.{each}"] = text.encode(errors="replace")
+                made[f"{name}.{each}"] = folder.render(figure, each)
+            elif each in ("csv", "tex") and (table := TABLES[name](found)).rows:
+                notes = [" ".join(found.caveats)] * len(table.rows)
+                table = dataclasses.replace(table, footnotes=found.caveats, row_notes=notes)
+                made[f"{name}.{each}"] = folder.render(table, each)
     return {f"export/{name}": content for name, content in made.items()}
 
 

@@ -18,17 +18,16 @@ from gridcomm.analysis.protocol.permutation import PERMUTATIONS
 from gridcomm.analysis.recording import Recording
 from gridcomm.analysis.recording.moves import are_choices, move_labels, move_names
 from gridcomm.analysis.report.dictionary import MOST_SYMBOLS, dictionary
-from gridcomm.analysis.report.findings import FALSE_ALARM_RATE, Findings
-from gridcomm.analysis.report.graph_layout import lay_out, lay_out_beyond_placebo
+from gridcomm.analysis.report.findings import FALSE_ALARM_RATE, FEW_LINKS, Findings
 from gridcomm.analysis.report.wording import in_words
-from gridcomm.channel import text
+from gridcomm.channel import Channel, text
 from gridcomm.common.arrays import Array
 from gridcomm.rendering import Renderer
 
 MOST_REPLAY_STEPS = 60
 
 _MOST_BARS = 32
-_MOST_MESSAGES_HEARD = 3
+_MOST_LINKS = 40
 _NEVER_THERE = "#e4e6eb"
 
 
@@ -50,7 +49,6 @@ def render_page(found: Findings) -> str:
         for part in found.components
         if part.component.sender in found.in_detail
     }
-    episode = _typical_episode(recording)
     return _template("report.html").render(
         found=found,
         words=in_words(found),
@@ -60,11 +58,12 @@ def render_page(found: Findings) -> str:
         # On a grid y points down, and in a continuous world it points up.
         heat=functools.partial(_heat, y_up=not recording.layout.moves.discrete),
         bars=_bars,
-        few=found.graph and lay_out_beyond_placebo(found.graph),
-        many=found.graph and lay_out(found.graph),
-        episode=episode,
-        steps=_replay_steps(recording, episode),
-        pictures=found.pictures,
+        written=_written,
+        move_labels=move_labels,
+        episode=_typical_episode(recording),
+        most_steps=MOST_REPLAY_STEPS,
+        few_links=FEW_LINKS,
+        most_links=_MOST_LINKS,
         false_alarm_rate=FALSE_ALARM_RATE,
         permutations=PERMUTATIONS,
         most_symbols=MOST_SYMBOLS,
@@ -73,7 +72,8 @@ def render_page(found: Findings) -> str:
 
 def graph_svg(graph: CausalGraph) -> str:
     """The links between one agent's messages and another agent, as an SVG picture."""
-    return _template("graph.svg").render(drawing=lay_out(graph))
+    links = [link for link in graph.links if link.crosses][:_MOST_LINKS]
+    return _template("graph.svg").render(graph=graph, links=links)
 
 
 @functools.cache
@@ -119,48 +119,7 @@ def _typical_episode(recording: Recording) -> int:
     return int(np.argsort(recording.lengths, kind="stable")[recording.episodes // 2])
 
 
-def _replay_steps(recording: Recording, episode: int) -> list[list[dict[str, Any]]]:
-    """For each step and agent, in words: what it heard, then what it did and said."""
-    start, layout = recording.starts[episode], recording.layout
-    rows = range(start, start + min(recording.lengths[episode], MOST_REPLAY_STEPS))
-    channel, moved = layout.channel, recording.moved
-    talk = (recording.sent, recording.spoke & recording.audible[..., None]) if channel else None
-
-    def written(message: Array) -> str:
-        if channel and channel.is_text:
-            return f'"{text.decode(message)}"'
-        style = ".0f" if channel and channel.vocab else "+.2f"
-        return " ".join(format(value, style) for value in message)
-
-    def lines(names: list[str], messages: Array, present: Array) -> list[str]:
-        return [
-            (name if len(messages) > 1 else "") + written(message)
-            for name, message, there in zip(names, messages, present, strict=False)
-            if there
-        ] or ["nothing"]
-
-    def move(row: int, seat: int) -> str:
-        moves, made = recording.layouts[seat].moves, recording.actions[row, seat]
-        if not moved[row, seat]:
-            return "(talk round)" if recording.active[row, seat] else "(empty seat)"
-        if moves.discrete:
-            return moves.names[move_labels(moves, made)]
-        return ", ".join(f"{name} {x:.2f}" for name, x in zip(moves.names, made, strict=False))
-
-    def turn(row: int, seat: int) -> dict[str, Any]:
-        if talk is None:
-            return {"move": move(row, seat), "heard": [], "said": []}
-        teammates = layout.teammates(seat)
-        senders = teammates if recording.senders is None else recording.senders[row, seat]
-        inbox = recording.received[row, seat], recording.arrived[row, seat]
-        outbox = talk[0][row, seat], talk[1][row, seat]
-        heard = lines([f"from agent_{other}: " for other in senders], *inbox)
-        if len(heard) > _MOST_MESSAGES_HEARD:  # their words are in the previous step's table
-            heard = ["from agents " + ", ".join(map(str, np.compress(inbox[1], senders)))]
-        return {
-            "move": move(row, seat),
-            "heard": heard,
-            "said": lines([f"to agent_{other}: " for other in teammates], *outbox),
-        }
-
-    return [[turn(row, seat) for seat in range(layout.n_agents)] for row in rows]
+def _written(message: Array, channel: Channel) -> str:
+    if channel.is_text:
+        return f'"{text.decode(message)}"'
+    return " ".join(format(value, ".0f" if channel.vocab else "+.2f") for value in message)

@@ -1,148 +1,112 @@
-"""What `explain` found, as tables for a paper."""
+"""What `explain` found, as tables for a paper. A table has no rows if its method did not run."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
 
-from gridcomm.analysis.interventions.ablation import InterventionEffect
 from gridcomm.analysis.recording.moves import are_choices
 from gridcomm.analysis.report.findings import Findings
-from gridcomm.evaluation.export.estimates import IntervalEstimate
-from gridcomm.evaluation.export.tables import Table, Value
-from gridcomm.evaluation.score import Score
+from gridcomm.evaluation.export.estimates import IntervalEstimate, success_and_return
+from gridcomm.evaluation.export.tables import Table
 
-Rows: TypeAlias = Iterator[Sequence[Value]]
-
-
-class ReportTable(NamedTuple):
-    headings: Sequence[str]
-    rows: Callable[[Findings], Rows]
-    note: str
-
-    def of(self, found: Findings) -> Table | None:
-        rows = [[_defined(cell) for cell in row] for row in self.rows(found)]
-        if not rows:
-            return None
-        notes = [" ".join(found.caveats)] * len(rows)
-        return Table(self.headings, rows, self.note, found.caveats, row_notes=notes)
+_MEANS = "Means over episodes, with 95% intervals."
+_NULL = "A null is the mean over permutations of whole episodes."
+_ANSWER = {True: "yes", False: "no", None: "not tested"}
 
 
-def success_and_return(score: Score) -> tuple[IntervalEstimate | None, IntervalEstimate]:
-    success = None
-    if score.success is not None and score.success_ci:
-        success = IntervalEstimate.within(score.success, *score.success_ci, share=True)
-    return success, IntervalEstimate.within(score.mean_return, *score.return_ci)
-
-
-def _conditions(found: Findings) -> Rows:
+def conditions(found: Findings) -> Table:
+    scores = {}
     if report := found.evaluation:
         references = {f"{name} reference": score for name, score in report.references.items()}
-        for name, score in (report.conditions | references).items():
-            yield name, *success_and_return(score)
+        scores = report.conditions | references
+    rows = [(name, *success_and_return(score)) for name, score in scores.items()]
+    return Table(["condition", "success", "return"], rows, _MEANS)
 
 
-def _components(found: Findings) -> Rows:
+def components(found: Findings) -> Table:
+    rows = []
     for part in found.components:
         topic = part.meaning.topics[0] if part.informative else None
         about = (topic.fact, topic.first, *topic.bits[:2]) if topic else (None,) * 4
-        yield part.component.name, _answer(part.informative), _answer(part.heeded), *about
+        rows.append((part.component.name, _ANSWER[part.informative], _ANSWER[part.heeded], *about))
+    return Table(
+        ["component", "informative", "heeded", "most about", "first messages", "bits", "null"],
+        rows,
+        f"Bits are within one step, or in an episode's first so many messages. {_NULL}",
+    )
 
 
-def _interventions(found: Findings) -> Rows:
-    discrete = are_choices(found.recording.layout.moves)
-    for name, effect in named_effects(found).items():
-        how = f"{effect.intervention}, with others" if effect.with_others else effect.intervention
-        change = (
-            IntervalEstimate(effect.move_change, share=True) if discrete else effect.move_change
-        )
-        loss = IntervalEstimate.within(effect.return_loss, *effect.return_loss_ci)
-        yield name, _answer(effect.heeded), how, change, loss
+def interventions(found: Findings) -> Table:
+    discrete, rows = are_choices(found.recording.layout.moves), []
+    for each in [*found.groups, *found.swaps]:
+        how = f"{each.intervention}, with others" if each.with_others else each.intervention
+        change = IntervalEstimate(each.move_change, share=True) if discrete else each.move_change
+        loss = IntervalEstimate(each.return_loss, *each.return_loss_ci)
+        rows.append((each.name, _ANSWER[each.heeded], how, change, loss))
+    return Table(
+        ["target", "heeded", "intervention", "move change", "return lost"],
+        rows,
+        "The share of listeners' moves that change, or the mean change of a force. 95% intervals.",
+    )
 
 
-def _compositionality(found: Findings) -> Rows:
-    for each in found.said.senders if found.said else []:
-        measures = {
-            "topographic similarity": each.topographic_similarity,
-            "positional disentanglement": each.positional_disentanglement,
-            "bag-of-symbols disentanglement": each.bag_of_symbols_disentanglement,
-        }
-        for name, estimate in measures.items():
-            if not math.isnan(estimate.value):
-                yield f"agent_{each.sender}", name, *estimate[:2], ", ".join(each.attributes)
+def compositionality(found: Findings) -> Table:
+    rows = [
+        (f"agent_{each.sender}", name, estimate.value, estimate.null, ", ".join(each.attributes))
+        for each in (found.said.senders if found.said else [])
+        for name, estimate in [
+            ("topographic similarity", each.topographic_similarity),
+            ("positional disentanglement", each.positional_disentanglement),
+            ("bag-of-symbols disentanglement", each.bag_of_symbols_disentanglement),
+        ]
+        if not math.isnan(estimate.value)
+    ]
+    return Table(["sender", "measure", "value", "null", "attributes"], rows, _NULL)
 
 
-def _generalisation(found: Findings) -> Rows:
+def generalisation(found: Findings) -> Table:
+    rows = []
     for split, episodes, score, ceiling in found.generalisation:
         chance = None if ceiling is None else IntervalEstimate(ceiling, share=True)
-        yield split, episodes, *success_and_return(score), chance
+        rows.append((split, episodes, *success_and_return(score), chance))
+    return Table(["split", "episodes", "accuracy", "return", "silent ceiling"], rows, _MEANS)
 
 
-def _influence(found: Findings) -> Rows:
+def influence(found: Findings) -> Table:
+    rows = []
     for each in found.influence:
-        own = IntervalEstimate.within(each.cic, *each.cic_ci)
-        across = IntervalEstimate.within(each.across_episodes, *each.across_episodes_ci)
-        yield f"agent_{each.sender}", f"agent_{each.listener}", own, across, each.null
-
-
-def _attribution(found: Findings) -> Rows:
-    for each in found.attribution:
-        yield each.agent, each.baseline, each.message_share, each.completeness_error
-
-
-def _links(found: Findings) -> Rows:
-    for link in found.graph.beyond_placebo if found.graph else []:
-        yield link.source.name, link.target.name, link.lag, link.strength
-
-
-def named_effects(found: Findings) -> dict[str, InterventionEffect]:
-    effects: dict[str, InterventionEffect] = {group.name: group for group in found.groups}
-    return effects | {swap.component.name: swap for swap in found.swaps}
-
-
-def _answer(value: bool | None) -> str:
-    return "not tested" if value is None else "yes" if value else "no"
-
-
-def _defined(cell: Value) -> Value:
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
-
-
-_NULL = "A null is the mean over permutations of whole episodes."
-TABLES = {
-    "conditions": ReportTable(
-        ["condition", "success", "return"], _conditions, "Means over episodes, with 95% intervals."
-    ),
-    "components": ReportTable(
-        ["component", "informative", "heeded", "most about", "first messages", "bits", "null"],
-        _components,
-        f"Bits are within one step, or in an episode's first so many messages. {_NULL}",
-    ),
-    "interventions": ReportTable(
-        ["target", "heeded", "intervention", "move change", "return lost"],
-        _interventions,
-        "The share of listeners' moves that change, or the mean change of a force. 95% intervals.",
-    ),
-    "compositionality": ReportTable(
-        ["sender", "measure", "value", "null", "attributes"], _compositionality, _NULL
-    ),
-    "generalisation": ReportTable(
-        ["split", "episodes", "accuracy", "return", "silent ceiling"],
-        _generalisation,
-        "Means over episodes, with 95% intervals.",
-    ),
-    "influence": ReportTable(
+        own = IntervalEstimate(each.cic, *each.cic_ci)
+        across = IntervalEstimate(each.across_episodes, *each.across_episodes_ci)
+        rows.append((f"agent_{each.sender}", f"agent_{each.listener}", own, across, each.null))
+    return Table(
         ["sender", "listener", "own messages", "other episodes' messages", "null"],
-        _influence,
+        rows,
         "Causal influence of communication in bits, less its null. Approximate 95% intervals.",
-    ),
-    "attribution": ReportTable(
+    )
+
+
+def attribution(found: Findings) -> Table:
+    return Table(
         ["agent", "baseline", "share of messages", "completeness error"],
-        _attribution,
+        [(x.agent, x.baseline, x.message_share, x.completeness_error) for x in found.attribution],
         "Integrated Gradients: the messages' share of the mean absolute attribution.",
-    ),
-    "links": ReportTable(
+    )
+
+
+def links(found: Findings) -> Table:
+    beyond = found.graph.beyond_placebo if found.graph else []
+    return Table(
         ["cause", "effect", "lag", "strength"],
-        _links,
+        [(link.source.name, link.target.name, link.lag, link.strength) for link in beyond],
         "PCMCI+: the links between one agent's messages and another agent that beat the placebo.",
-    ),
+    )
+
+
+TABLES = {
+    "conditions": conditions,
+    "components": components,
+    "interventions": interventions,
+    "compositionality": compositionality,
+    "generalisation": generalisation,
+    "influence": influence,
+    "attribution": attribution,
+    "links": links,
 }

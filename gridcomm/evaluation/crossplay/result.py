@@ -12,7 +12,7 @@ import numpy as np
 from gridcomm.common import checks
 from gridcomm.common.arrays import Array
 from gridcomm.engine import Config
-from gridcomm.evaluation.export.estimates import IntervalEstimate
+from gridcomm.evaluation.export.estimates import IntervalEstimate, success_and_return
 from gridcomm.evaluation.export.tables import Table, Value
 from gridcomm.evaluation.measures import limits_of, measure_of, span_of
 from gridcomm.evaluation.score import Score
@@ -214,14 +214,7 @@ class CrossPlay:
     def _pairs(self) -> Table:
         caveats = " ".join(self.caveats())
         rows: list[list[Value]] = [
-            [
-                *(first, others),
-                score.success_ci
-                and IntervalEstimate(score.success or 0.0, *score.success_ci, True),
-                IntervalEstimate(score.mean_return, *score.return_ci),
-                score.steps,
-                caveats,
-            ]
+            [first, others, *success_and_return(score), score.steps, caveats]
             for first, row in zip(self.teams, self.scores, strict=True)
             for others, score in zip(self.teams, row, strict=True)
         ]

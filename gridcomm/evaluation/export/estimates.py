@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridcomm.common.arrays import Array
+from gridcomm.evaluation.score import Score
 from gridcomm.evaluation.statistics import mean_interval
 
 
@@ -61,4 +62,8 @@ class IntervalEstimate(NamedTuple):
         return value + unit + (" ({} to {})".format(*ends) if ends else "")
 
 
-Estimate = IntervalEstimate
+def success_and_return(score: Score) -> tuple[IntervalEstimate | None, IntervalEstimate]:
+    success = None
+    if score.success is not None and score.success_ci:
+        success = IntervalEstimate(score.success, *score.success_ci, share=True)
+    return success, IntervalEstimate(score.mean_return, *score.return_ci)

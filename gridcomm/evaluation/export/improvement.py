@@ -37,10 +37,7 @@ def improvement(ours: Sequence[Array], theirs: Sequence[Array]) -> Improvement:
     value = float(np.mean(observed))
     as_extreme = abs(np.mean(permuted, axis=0) - 0.5) >= abs(value - 0.5) - 1e-9
     low, high = np.quantile(np.mean(resampled, axis=0), [0.025, 0.975])
-    several = min(map(len, [*ours, *theirs])) > 1 and high - low > 1e-9
-    probability = (
-        IntervalEstimate.within(value, low, high, True)
-        if several
-        else IntervalEstimate(value, share=True)
-    )
+    probability = IntervalEstimate(value, share=True)
+    if min(map(len, [*ours, *theirs])) > 1 and high - low > 1e-9:
+        probability = IntervalEstimate.within(value, low, high, share=True)
     return Improvement(probability, (1 + int(as_extreme.sum())) / (1 + _DRAWS))

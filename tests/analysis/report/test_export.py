@@ -189,6 +189,16 @@ def test_every_output_says_that_the_team_is_unfinished_and_mixed(tmp_path):
         assert "mixes team 0" in text
 
 
+def test_the_figure_of_conditions_leaves_out_a_tasks_further_references(tmp_path):
+    skip = [step for step in OPTIONAL_STEPS if step != "evaluation"]
+    found = gridcomm.explain(
+        "random", "TrafficJunction-Easy-v0", episodes=20, max_steps=3, skip=skip
+    )
+    assert "never_brake" in found.evaluation.references
+    found.save(tmp_path, export="svg")
+    assert "silent script" in (tmp_path / "export" / "conditions.svg").read_text()
+
+
 def test_force_keeps_an_export_that_was_edited(found, tmp_path):
     found.save(tmp_path, export="csv")
     edited = tmp_path / "export" / "components.csv"
