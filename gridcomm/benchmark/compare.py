@@ -15,7 +15,7 @@ from gridcomm.common import importing, manifest
 from gridcomm.evaluation.export.tables import Table
 
 RECIPE = "default"
-"""What the baselines were trained with."""
+"""The recipe that trained the baselines."""
 
 
 class ComparedAgent(NamedTuple):

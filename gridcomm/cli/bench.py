@@ -230,7 +230,8 @@ def _print_scores(standing: "Standing") -> None:
     table.add_section()
     for track in [*entry.tracks, None] if entry.tracks else []:
         name = f"{track} track" if track else "overall"
-        table.add_row(name, f"{standing.track_score(track):.3f}", "", standing.coverage(track))
+        score = "{:z.3f} ({:z.3f} to {:z.3f})".format(*standing.track_score(track) or ())
+        table.add_row(name, score, "", standing.coverage(track))
     table.add_section()
     for task in entry.own_tasks:
         add_task(task, f"{task} (own task)")

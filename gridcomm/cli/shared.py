@@ -138,11 +138,15 @@ def prints_to_stderr() -> contextlib.AbstractContextManager[Any]:
     return contextlib.redirect_stdout(sys.stderr)
 
 
-def track(items: Sequence[Item], description: str) -> Iterable[Item]:
-    """A progress bar on stderr, so that stdout stays the result alone."""
-    columns = *rich.progress.Progress.get_default_columns(), rich.progress.MofNCompleteColumn()
+def progress_bar(last_column: rich.progress.ProgressColumn) -> rich.progress.Progress:
+    """It is drawn on stderr, so that stdout holds the result alone, and only in a terminal."""
+    columns = *rich.progress.Progress.get_default_columns(), last_column
     hidden = not stderr.is_terminal
-    with rich.progress.Progress(*columns, console=stderr, transient=True, disable=hidden) as bar:
+    return rich.progress.Progress(*columns, console=stderr, transient=True, disable=hidden)
+
+
+def track(items: Sequence[Item], description: str) -> Iterable[Item]:
+    with progress_bar(rich.progress.MofNCompleteColumn()) as bar:
         yield from bar.track(items, description=description)
 
 

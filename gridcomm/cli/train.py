@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-from rich.progress import Progress, TextColumn
+from rich.progress import TextColumn
 
 from gridcomm.cli import shared
 from gridcomm.common import checks, shipped
@@ -54,13 +54,7 @@ def command(
     if out is None:
         raise click.UsageError("Missing option '--out'.")
     logged = []
-    with Progress(
-        *Progress.get_default_columns(),
-        TextColumn("{task.fields[status]}"),
-        console=shared.stderr,
-        transient=True,
-        disable=not shared.stderr.is_terminal,
-    ) as progress:
+    with shared.progress_bar(TextColumn("{task.fields[status]}")) as progress:
         bar = progress.add_task("training", total=1, status="")
 
         def show(row: dict[str, float]) -> None:
@@ -114,10 +108,8 @@ def _store(report: dict[str, Any], out: Path) -> None:
     from gridcomm.baselines.runs import run_directory
     from gridcomm.baselines.runs.checkpoint import load_checkpoint
 
-    checkpoint = load_checkpoint(out)
-    stored = run_directory.read_evaluation(out, checkpoint.recipe)
-    is_current = stored and run_directory.is_evaluation_of(stored, checkpoint)
-    if stored and is_current and stored["episodes"] >= report["episodes"]:
+    stored = run_directory.final_evaluation(out, load_checkpoint(out))
+    if stored and stored["episodes"] >= report["episodes"]:
         path = out / run_directory.EVALUATION_FILE
         shared.stderr.print(f"{path} keeps its earlier report, of {stored['episodes']:,} episodes")
     else:

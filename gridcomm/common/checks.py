@@ -1,7 +1,7 @@
 """Checks on values that users give. Each returns a plain Python value or raises ValueError.
 
 A constraint is an annotation, such as `Annotated[int, Interval(ge=2, le=64)]`, and pydantic
-enforces it. pydantic is imported by the first check, so none runs while gridcomm is imported.
+enforces it. The first check imports pydantic, so no check may run during `import gridcomm`.
 """
 
 import dataclasses
@@ -23,7 +23,7 @@ def fields(frozen: Any, prefix: str = "") -> None:
 
 
 def validate(name: str, value: Any, annotation: Any) -> Any:
-    """Strict, except that numpy's scalars count as Python's, and 1e3 as 1000."""
+    """Check one value. Types are strict, but numpy's scalars count, and so does 1e3 for 1000."""
     if get_origin(annotation) is Literal:
         return one_of(name, value, get_args(annotation))
     plain = value.item() if isinstance(value, np.generic) else value

@@ -142,13 +142,19 @@ def check_writable(directory: Path) -> None:
     try:
         if not nearest.is_dir():
             raise ValueError(f"cannot write in {directory}: {nearest} is not a folder")
-        # Missing folders are made inside a temporary one, as another process may be making them.
+        # The trial is in a temporary folder, since another process may be making the real one.
         with tempfile.TemporaryDirectory(_PARTIAL, _PREFIX, nearest) as private:
             trial = private / wanted.relative_to(nearest)
             trial.mkdir(parents=True, exist_ok=True)
             (trial / "trial").write_bytes(b"\0")
     except OSError as error:
         raise ValueError(f"cannot write in {directory}: {error.strerror}") from None
+
+
+def check_new_folder(folder: Path) -> None:
+    if not is_unused(folder):
+        raise ValueError(f"{folder} exists and is not an empty folder: choose another name")
+    check_writable(folder)
 
 
 def is_unused(folder: Path) -> bool:
@@ -161,7 +167,7 @@ def is_unused(folder: Path) -> bool:
 def is_leftover(path: Path) -> bool:
     if path.name == _LOCK_FILE:
         return not path.stat().st_size
-    # Version 0.1.0 began a run with the second name.
+    # The second name is what version 0.1.0 left if it was killed as a run began.
     return path.match(f"{_PREFIX}*{_PARTIAL}") or path.name == ".config.json.partial"
 
 

@@ -58,10 +58,10 @@ def _default_jobs() -> int:
 
 
 def _may_fork() -> bool:
-    """A fork inherits the locks that other threads hold, and would wait for them for ever.
+    """Forking is unsafe with CUDA, or beside a thread, whose locks the child would never get.
 
-    A progress bar's thread is safe, as workers write to streams of their own. A worker never forks,
-    since its pool already uses the cores. CUDA does not survive a fork.
+    A progress bar's thread is safe, since workers write to streams of their own. A worker does not
+    fork again, because its pool already uses the cores.
     """
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         return False

@@ -138,7 +138,7 @@ def searching(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def hiding_user_folders() -> Iterator[None]:
-    """For starting a process, which would let any library import from the user's folders."""
+    """Start a process inside this. It copies `sys.path`, but not the finders that guard it."""
     with ExitStack() as undo:
         hidden = list(filter(_is_user_entry, sys.path))
         undo.callback(sys.path.extend, hidden)
@@ -150,7 +150,7 @@ def hiding_user_folders() -> Iterator[None]:
 
 
 def _path_entry(folder: Path | None) -> str:
-    """The trailing slashes keep it apart from an entry that the user adds for the same folder."""
+    """Two trailing slashes tell our entry of `sys.path` from the user's own for that folder."""
     return f"{folder}{os.sep}{os.sep}"
 
 
@@ -159,7 +159,7 @@ def _is_user_entry(entry: str) -> bool:
 
 
 def _is_user_code(frame: FrameType | None) -> bool:
-    """Whether this import comes from a user's module, and not from a library's top level."""
+    """Walk up the stack, to see whether a user's module or a library is asking for an import."""
     while frame:
         name, file = str(frame.f_globals.get("__name__")), frame.f_globals.get("__file__")
         is_gridcomms = name.partition(".")[0] == "gridcomm"  # a checkout may be a user's folder

@@ -1,4 +1,4 @@
-"""Checkpoints: safetensors, with the recipe as JSON in the header. Loading runs no code unasked."""
+"""Checkpoints: safetensors, with the recipe as JSON in the header. Loading them runs no pickle."""
 
 import hashlib
 import json
@@ -28,8 +28,8 @@ from gridcomm.teams import Team
 CHECKPOINT_FORMAT = 3
 CHECKPOINT_FILE, RESUME_FILE = "checkpoint.safetensors", "resume.safetensors"
 
-# Version 0.1.0 stored no checksum, so a long run of zeros in these matrices is taken for damage.
-# They are initialised at random, unlike biases.
+# Version 0.1.0 stored no checksum. These matrices start at random values, unlike biases, so in such
+# a file a long run of zeros in one of them means damage.
 _MATRICES = ("weight", "query", "key", "value", "move_embedding", "tokens")
 _MOST_ZEROS = 64
 
@@ -163,17 +163,15 @@ def checksum(tensors: Tensors, header: dict[str, Any] | None = None) -> str:
 
 
 def _damage(tensors: Tensors, header: dict[str, Any]) -> str | None:
-    matrices = {name: tensors[name] for name in tensors if name.split(".")[-1] in _MATRICES}
-    for name, matrix in matrices.items():
-        # A user's infinite buffer may have such a name, but then the file has a checksum.
-        if matrix.isnan().any() or ("sha256" not in header and matrix.isinf().any()):
-            return f"{name} is not finite"
     if type(header.get("steps", 0)) is not int:
         return "its count of steps is not a whole number"
     if "sha256" in header:
         rest = {key: value for key, value in header.items() if key != "sha256"}
         return None if checksum(tensors, rest) == header["sha256"] else "its checksum is wrong"
+    matrices = {name: tensors[name] for name in tensors if name.split(".")[-1] in _MATRICES}
     for name, matrix in matrices.items():
+        if not matrix.isfinite().all():
+            return f"{name} is not finite"
         # The setting `silent_start` left zeros in the inbox's columns, but never a whole row.
         if (zeros := _longest_run_of_zeros(matrix)) >= max([_MOST_ZEROS, *matrix.shape[-1:]]):
             return f"{zeros:,} numbers in a row of {name} are zero"

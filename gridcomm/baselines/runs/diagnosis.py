@@ -52,7 +52,7 @@ def _final_mean(rows: Sequence[Metrics], name: str) -> float | None:
 def _collapse_time(rows: Sequence[Metrics]) -> float | None:
     """When the entropy collapsed, if that was in the first half. Later, it is meant to fall."""
     entropies = np.array([row.get("entropy", 0) for row in rows])
-    # A Gaussian's entropy can be negative. It is minus its first value at a deviation near 0.1.
+    # A Gaussian's entropy goes below zero. At minus its first value, the deviation is about 0.1.
     share = -1 if entropies.min() < 0 else _COLLAPSED_ENTROPY
     collapsed = np.flatnonzero(entropies < share * entropies[0])
     when = rows[collapsed[0]]["progress"] if len(collapsed) else 1

@@ -43,7 +43,7 @@ def read_metrics(run: Path) -> list[Metrics]:
 
 @contextmanager
 def open_log(run: Path, kept: Sequence[Metrics], steps: int) -> Iterator[Callable[[Metrics], None]]:
-    """Give a function that logs a row. The log restarts with the rows `kept`, which end at `steps`.
+    """Yield a function that logs a row. The log restarts from the rows `kept`, up to `steps`.
 
     Events are written directly, since TensorBoard's threaded writer can hang after Ctrl-C.
     """
@@ -70,8 +70,8 @@ def open_log(run: Path, kept: Sequence[Metrics], steps: int) -> Iterator[Callabl
 def learning_curve(rows: Sequence[Metrics], metric: str) -> dict[str, list[float]]:
     """The steps and the metric. Success and episode length are pooled into a few points.
 
-    A batch's episodes start together, so they time out together. In between, only successes end,
-    and an unweighted mean of the logged rows would overstate success.
+    Each row is weighted by its episodes. A batch's failures all time out on the same step, so most
+    rows hold only successes, and an unweighted mean would be too high.
     """
     steps, values, episodes = series(rows, "steps", metric)
     if len(steps) and metric != "return":

@@ -116,7 +116,7 @@ def _method_settings(
 
 
 def _with_kind(table: dict[str, Any], kind: Any) -> dict[str, Any]:
-    """The table with another kind of agent, which does not inherit options that it lacks."""
+    """Change the agent's kind, and drop the old kind's options that the new one does not have."""
     agent = table.get("agent", {})
     if kind is None or not table or not isinstance(agent, dict) or table.get("algorithm") == "ddpg":
         return table

@@ -109,7 +109,7 @@ def finish_run(
 
 
 def train_on_worker(recipe: Recipe, folder: Path, on_progress: OnProgress) -> str | None:
-    """The caller has checked the user's code already. Return why the run diverged, if it did."""
+    """Finish a run whose code the caller has checked. If it diverges, return the cause."""
     open_partner(recipe, trust=True)
     try:
         finish_run(recipe, folder, on_progress, "changed")
@@ -128,7 +128,7 @@ def _learn(learner: Learner, recipe: Recipe, out: Path, on_progress: OnProgress 
     code = code_of(recipe)
 
     def save() -> None:
-        # In this order, so that an unfinished checkpoint always has a resume file.
+        # The resume file comes first, so that an unfinished checkpoint always has one.
         state = Checkpoint(recipe, learner.steps, learner.state(), learner.progress >= 1, code)
         save_checkpoint(out / RESUME_FILE, state)
         save_checkpoint(out / CHECKPOINT_FILE, state._replace(tensors=learner.weights()))
@@ -144,7 +144,7 @@ def _learn(learner: Learner, recipe: Recipe, out: Path, on_progress: OnProgress 
                 f"{out / RESUME_FILE} holds no state to go on from ({error}). Restore it, or "
                 f"delete it and {CHECKPOINT_FILE} to train again from the start"
             ) from None
-    (out / EVALUATION_FILE).unlink(missing_ok=True)  # it is of the weights that we now replace
+    (out / EVALUATION_FILE).unlink(missing_ok=True)  # training will make it out of date
     save()
     saved_steps, saved_at = learner.steps, time.monotonic()
     kept = [row for row in read_metrics(out) if row["steps"] <= learner.steps]

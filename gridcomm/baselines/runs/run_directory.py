@@ -29,6 +29,8 @@ from gridcomm.common.trust import Trust
 RUN_FORMAT = 3
 CONFIG_FILE, EVALUATION_FILE, TESTS_FILE = "config.json", "evaluation.json", "tests.json"
 
+StoredReport = dict[str, Any]
+
 
 class OtherRecipeError(ValueError):
     """A directory holds a run that began with other settings."""
@@ -48,14 +50,9 @@ class _Report(pydantic.BaseModel):
     episodes: int
     seed: int
     conditions: dict[str, _Score]
+    normal: _Score = pydantic.Field(validation_alias=pydantic.AliasPath("conditions", "normal"))
     greedy: _Score | None
     verdict: str | None
-
-    @pydantic.model_validator(mode="after")
-    def _check_the_conditions(self) -> "_Report":
-        if "normal" not in self.conditions:
-            raise ValueError("it has no normal condition")
-        return self
 
 
 def has_begun(out: Path) -> bool:
@@ -77,7 +74,7 @@ def stored_recipe(out: Path, trust: Trust = False) -> Recipe:
 
 
 def check_run(out: Path, recipe: Recipe, trust: Trust = False) -> Checkpoint | None:
-    """Refuse anything but a new directory, or a resumable run of `recipe`. Give its checkpoint."""
+    """Refuse `out` unless it is new or holds a sound run of `recipe`. Return any checkpoint."""
     if not has_begun(out):
         _check_empty(out)
         loading.check_storable(recipe)
@@ -100,8 +97,8 @@ def check_run(out: Path, recipe: Recipe, trust: Trust = False) -> Checkpoint | N
 
 @contextmanager
 def locked_run(out: Path, recipe: Recipe, trust: Trust = False) -> Iterator[Checkpoint | None]:
-    """Begin the run if it is new, keep other processes out, and give any checkpoint."""
-    # No lock file is made in a directory that holds something else.
+    """Begin the run if it is new, keep other processes out, and yield any checkpoint."""
+    # This first check keeps the lock file out of a directory that holds something else.
     if has_begun(out):
         _checked_config(out, recipe)
     else:
@@ -137,14 +134,14 @@ def check_fingerprints(
             )
 
 
-def write_evaluation(out: Path, report: dict[str, Any]) -> dict[str, Any]:
+def write_evaluation(out: Path, report: StoredReport) -> StoredReport:
     """Store a report of the run's checkpoint, with the checksum that ties it to those weights."""
     stored = files.as_json(report) | {"weights_sha256": checksum(load_checkpoint(out).tensors)}
     files.write_json(out / EVALUATION_FILE, stored)
     return stored
 
 
-def read_evaluation(out: Path, recipe: Recipe) -> dict[str, Any] | None:
+def read_evaluation(out: Path, recipe: Recipe) -> StoredReport | None:
     path = out / EVALUATION_FILE
     if not os.path.lexists(path):
         return None
@@ -159,11 +156,13 @@ def read_evaluation(out: Path, recipe: Recipe) -> dict[str, Any] | None:
     return stored
 
 
-def is_evaluation_of(stored: dict[str, Any], checkpoint: Checkpoint) -> bool:
-    """Whether the report is of these weights, and the run has no training left to do."""
+def final_evaluation(out: Path, checkpoint: Checkpoint | None) -> StoredReport | None:
+    """The stored report, if it is of this checkpoint and the run has no training left to do."""
+    if not (checkpoint and (stored := read_evaluation(out, checkpoint.recipe))):
+        return None
     weights = checksum(checkpoint.tensors)
-    ended = checkpoint.finished or stored.get("diverged")
-    return bool(ended) and stored.get("weights_sha256", weights) == weights
+    has_ended = checkpoint.finished or stored.get("diverged")
+    return stored if has_ended and stored.get("weights_sha256", weights) == weights else None
 
 
 def _check_empty(out: Path) -> None:
@@ -188,7 +187,7 @@ def _checked_config(out: Path, recipe: Recipe) -> dict[str, Any]:
         ) from None
     except ValueError as error:
         raise ValueError(f"{error}. Restore the file, or choose another directory") from None
-    changed = _differences(stored, recipe)
+    changed = loading.recipe_differences(stored, recipe, "device")
     # A user's task may have been registered again, with other defaults.
     if not changed and isinstance(options := config.get("task_options"), dict):
         changed = "; ".join(differences(options, files.as_json(recipe.config().options()))[:3])
@@ -208,18 +207,10 @@ def _own_checkpoint(path: Path, recipe: Recipe, trust: Trust) -> Checkpoint | No
         checkpoint = load_checkpoint(path)
     except UntrustedError:
         raise ValueError(f"{path} is of another task or agent: move it away") from None
-    if changed := _differences(checkpoint.recipe, recipe):
+    if changed := loading.recipe_differences(checkpoint.recipe, recipe, "device"):
         raise ValueError(f"{path} is of another run (its {changed}): move it away")
     loading.check_unchanged(checkpoint.code, recipe, path, trust)
     return checkpoint
-
-
-def _differences(stored: Recipe, wanted: Recipe) -> str:
-    ignored = dict.fromkeys(["about", "device"])
-    ours, theirs = (
-        files.as_json(loading.recipe_table(recipe) | ignored) for recipe in (stored, wanted)
-    )
-    return "; ".join(differences(ours, theirs)[:3])
 
 
 def _describe(recipe: Recipe) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def run_calls(
 
 def _run_locally(calls: Iterable[Call], size: int) -> Results:
     open_pool = functools.partial(_local_pool, size)
-    # One more call waits in the pool if it is known already, so that no worker waits for us.
+    # One more call waits in the pool if it is known already, so that no worker stands idle.
     slots = size + 1 if isinstance(calls, list) else size
     with closing(processes.run_in_pool(calls, open_pool, lambda: slots)) as futures:
         for call, future in futures:

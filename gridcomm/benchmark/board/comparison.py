@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gridcomm.benchmark.board import page, plots
-from gridcomm.benchmark.scoring.aggregation import BoardScore
 from gridcomm.benchmark.scoring.standings import Standing, is_valid, missing_baselines, same_teams
 from gridcomm.benchmark.snapshot import BOARD_PAGE, BOARD_TABLE
 from gridcomm.benchmark.suites.suite import ONE_RECIPE, Suite
@@ -24,7 +23,7 @@ _NOTE = (
     "best silent script at 0 and the oracle at 1, and counts a task as 0 unless it is clear of "
     "silence."
 )
-_REFERENCES = {"Silent script": 0, "Oracle": 1}
+_REFERENCES = {"Silent script": IntervalEstimate(0), "Oracle": IntervalEstimate(1)}
 
 
 def write_comparison(standings: Sequence[Standing], out: Path, notes: Sequence[str] = ()) -> Table:
@@ -45,9 +44,7 @@ def main_table(standings: Sequence[Standing], notes: Sequence[str] = ()) -> Tabl
     suite, tasks = standings[0].suite, list(standings[0].suite.tasks)
     agents = sorted(filter(_is_trained, standings), key=lambda each: each.is_reference)
     scripts = [each for each in standings if not _is_trained(each)]
-    same = same_teams(standings)
-
-    estimate_of = functools.cache(_estimate)
+    same, estimate_of = same_teams(standings), functools.cache(_estimate)
 
     def cell(standing: Standing, task: str | None) -> Value:
         if not (estimate := estimate_of(standing, task)):
@@ -62,17 +59,14 @@ def main_table(standings: Sequence[Standing], notes: Sequence[str] = ()) -> Tabl
             mark += "†"
         return Marked(estimate, is_best, mark if _all_valid(standing, task) else f"{mark}‡")
 
-    rows: list[list[Value]] = [
-        [
-            Marked(standing.submission.name, mark="g" if _has_gradients(standing) else ""),
-            *(cell(standing, task) for task in [None, *tasks]),
-            standing.parameters(tasks) or None,
-        ]
-        for standing in [*agents, *scripts]
-    ]
+    rows: list[list[Value]] = []
+    for standing in [*agents, *scripts]:
+        entry = standing.submission
+        title = Marked(entry.name, mark="g" if entry.training.gradients_across_agents else "")
+        cells = (cell(standing, task) for task in [None, *tasks])
+        rows.append([title, *cells, standing.parameters(tasks) or None])
     for name, score in _REFERENCES.items():
-        measures = (_measure(suite, task, score) for task in tasks)
-        rows.append([name, IntervalEstimate(score), *measures, None])
+        rows.append([name, score, *(_in_measure(suite, task, score) for task in tasks), None])
     headings = ["agent", "mean\nscore ↑"]
     headings += [f"{task}\n{listed.measure_name} ↑" for task, listed in suite.tasks.items()]
     headings.append("parameters")
@@ -88,14 +82,14 @@ def every_figure(standings: Sequence[Standing], footnotes: Sequence[str]) -> Tab
         name, training = standing.submission.name, standing.submission.training
         about: dict[str, Value] = {"agent": name, "division": training.division}
         about["seeds"] = len(training.seeds)
-        rows.append(about | {"task": "mean", "score": _estimate(standing, None)})
+        rows.append(about | {"task": "mean", "score": _score(standing, None)})
         for task in standing.plays:
-            score, records = standing.task_score(task), standing.records([task])
+            records = standing.records([task])
             row: dict[str, Value] = {
                 "task": task,
                 "measure": suite.tasks[task].measure_name,
                 "value": _estimate(standing, task),
-                "score": score and _with_interval(standing, score),
+                "score": _score(standing, task),
                 "success": standing.mean(task, "success"),
                 "episode_steps": standing.mean(task, "steps"),
                 "verdicts": standing.verdicts(task),
@@ -110,9 +104,7 @@ def every_figure(standings: Sequence[Standing], footnotes: Sequence[str]) -> Tab
     for name, level in _REFERENCES.items():
         for task, listed in suite.tasks.items():
             about = {"agent": name, "task": task, "measure": listed.measure_name}
-            rows.append(
-                about | {"value": _measure(suite, task, level), "score": IntervalEstimate(level)}
-            )
+            rows.append(about | {"value": _in_measure(suite, task, level), "score": level})
     rows += [{"note": note} for note in footnotes]
     headings = list(dict.fromkeys(["agent", "task", "measure", "value", "score", *rows[1]]))
     return Table(headings, [[row.get(heading) for heading in headings] for row in rows])
@@ -122,37 +114,32 @@ def _is_trained(standing: Standing) -> bool:
     return standing.submission.training.steps > 0
 
 
-def _has_gradients(standing: Standing) -> bool:
-    return standing.submission.training.gradients_across_agents
-
-
 def _all_valid(standing: Standing, task: str | None) -> bool:
     """Whether every seed played the task, or every task, without failing or leaking."""
     tasks = [task] if task else standing.suite.tasks
     return all(is_valid(play) for each in tasks for play in standing.by_seed(each))
 
 
-def _estimate(standing: Standing, task: str | None) -> IntervalEstimate | None:
-    """The task's own measure. With no task it is the mean score, if every task was played."""
-    if task is None:
-        overall = None if standing.coverage(None) else standing.track_score(None)
-        return overall and _with_interval(standing, overall)
-    if not (score := standing.task_score(task)):
+def _score(standing: Standing, task: str | None) -> IntervalEstimate | None:
+    """The task's score. With no task it is the mean score, if every task was played."""
+    if task is None and standing.coverage(None):
         return None
-    value, low, high = (_measure(standing.suite, task, end) for end in score)
-    return _with_interval(standing, BoardScore(value.value, low.value, high.value), value.share)
+    score = standing.task_score(task) if task else standing.track_score(None)
+    if score and _is_trained(standing) and len(standing.submission.training.seeds) == 1:
+        return IntervalEstimate(score.value)  # one seed cannot show how training varies
+    return score
 
 
-def _with_interval(standing: Standing, score: BoardScore, share: bool = False) -> IntervalEstimate:
-    """A trained entry with one seed gets no interval, as it could not show how training varies."""
-    if _is_trained(standing) and len(standing.submission.training.seeds) == 1:
-        return IntervalEstimate(score.value, share=share)
-    return IntervalEstimate(*score, share=share)
+def _estimate(standing: Standing, task: str | None) -> IntervalEstimate | None:
+    """What the table shows: a task's own measure, or with no task the mean score."""
+    score = _score(standing, task)
+    return _in_measure(standing.suite, task, score) if score and task else score
 
 
-def _measure(suite: Suite, task: str, score: float) -> IntervalEstimate:
+def _in_measure(suite: Suite, task: str, score: IntervalEstimate) -> IntervalEstimate:
     anchor, is_share = suite.anchor(task), suite.tasks[task].measure_name == "success"
-    return IntervalEstimate(anchor.silent + score * anchor.gap, share=is_share)
+    low, high = (x if x is None else anchor.silent + x * anchor.gap for x in score[1:3])
+    return IntervalEstimate(anchor.silent + score.value * anchor.gap, low, high, is_share)
 
 
 def _footnotes(standings: Sequence[Standing]) -> list[str]:

@@ -87,10 +87,7 @@ def csv_table(standings: Sequence[Standing]) -> str:
 
 
 def marl_eval(standings: Sequence[Standing]) -> dict[str, Any]:
-    """environment → task → entry → run. marl-eval needs an environment to be a full block.
-
-    So a track is one environment, or one for each number of training seeds that its entries have.
-    """
+    """marl-eval needs as many runs of each entry, so a track is split by the number of seeds."""
     labelled = dict(zip(_labels(standings), standings, strict=True))
     layout, suite, same = {}, standings[0].suite, same_teams(standings)
     for track in suite.tracks:
@@ -126,32 +123,26 @@ def _block(
     full = all(len(s.finished(task)) == len(seeds[0]) for s in entries.values() for task in tasks)
     block: dict[str, Any] = {task: {label: {} for label in entries} for task in tasks}
 
-    def caveats(standing: Standing, task: str, play: Play | None) -> dict[str, bool]:
-        return {
-            "unfinished": bool(play and play.unfinished),
-            "in_turn": bool(play and play.in_turn),
-            "edited": standing.edited,
-            "same_team": (standing.submission.name, task) in same,
-        }
-
-    # marl-eval needs the same metrics in every run.
-    met = {
-        name
-        for task, standing in itertools.product(tasks, entries.values())
-        for play in standing.by_seed(task)
-        for name, applies in caveats(standing, task, play).items()
-        if applies
-    }
+    runs = []
     for task, (label, standing) in itertools.product(tasks, entries.items()):
-        training = standing.submission.training
+        entry = standing.submission
         for place, play in enumerate(standing.by_seed(task)):
-            run = f"seed_{training.seeds[place]}" if shared else f"run_{place}"
-            flags = caveats(standing, task, play)
-            metrics = _metrics(play, full) | {name: [float(flags[name])] for name in sorted(met)}
-            block[task][label][run] = {
-                "step_1": {"step_count": standing.steps_on(task), **metrics},
-                "absolute_metrics": metrics,
+            caveats = {
+                "edited": standing.edited,
+                "in_turn": bool(play and play.in_turn),
+                "same_team": (entry.name, task) in same,
+                "unfinished": bool(play and play.unfinished),
             }
+            run = f"seed_{entry.training.seeds[place]}" if shared else f"run_{place}"
+            runs.append((task, label, run, play, caveats))
+    # marl-eval needs the same metrics in every run.
+    met = sorted({name for *_, caveats in runs for name in caveats if caveats[name]})
+    for task, label, run, play, caveats in runs:
+        metrics = _metrics(play, full) | {name: [float(caveats[name])] for name in met}
+        block[task][label][run] = {
+            "step_1": {"step_count": entries[label].steps_on(task), **metrics},
+            "absolute_metrics": metrics,
+        }
     return block
 
 

@@ -35,7 +35,7 @@ def files_of(
         notes = [f"This page has {count}, and its means are over those alone.", *notes]
     if not alone and (missing := missing_baselines(suite, standings)):
         notes = [*notes, missing]
-    # Suite 1's table is documented to hold the named results alone.
+    # On suite 1, the table has always left out the reference results.
     listed = [each for each in standings if each.suite.version > 1 or not each.is_reference]
     return {
         BOARD_PAGE: _render(standings, notes).encode(),

@@ -67,10 +67,10 @@ def _track_of(field: str) -> str:
     return "faults" if field in _FAULTS else "bandwidth"
 
 
-def _line(standing: Standing, field: str) -> list[tuple[float, ...]]:
+def _line(standing: Standing, field: str) -> list[tuple[float | None, ...]]:
     """The field's value, the score and its interval, for each task without a leak."""
     return [
-        (x, *score)
+        (x, *score[:3])
         for x, task in sorted(tasks_along(field).items())
         if _track_of(field) in standing.submission.tracks
         and all(map(is_valid, standing.finished(task)))

@@ -12,12 +12,11 @@ def check_checkpoints(
 ) -> None:
     """Check each checkpoint of the entry, by its task and seed, and then all of them together."""
     teams, seeds = [], defaultdict(list)
-    for task in submission.entered():
-        for seed in submission.training.seeds:
-            if team := provenance_of(task, seed):
-                check_team(submission, task, team)
-                teams.append((task, team))
-                seeds[task, team.weights].append(seed)
+    for task, seed in submission.plays():
+        if task not in submission.own_tasks and (team := provenance_of(task, seed)):
+            check_team(submission, task, team)
+            teams.append((task, team))
+            seeds[task, team.weights].append(seed)
     _check_division(submission, teams)
     for (task, _), alike in seeds.items():
         if len(alike) > 1:

@@ -15,12 +15,7 @@ from gridcomm.benchmark.entries.provenance import (
     curve_file,
     why_not_first_division,
 )
-from gridcomm.benchmark.entries.submission import (
-    AIDS,
-    SUBMISSION_FILE,
-    Submission,
-    check_new_folder,
-)
+from gridcomm.benchmark.entries.submission import AIDS, SUBMISSION_FILE, Submission
 from gridcomm.benchmark.suites.suite import NEWEST, VERSIONS, Suite, load_suite
 from gridcomm.channel import Channel
 from gridcomm.common import files, importing
@@ -46,7 +41,7 @@ def entry_from_runs(
     It enters the suite `version`, or else the newest that admits the runs. If none does, or with
     `own_episodes`, it lists the task as its own. `log` gets the reason for each suite passed over.
     """
-    check_new_folder(folder)
+    files.check_new_folder(folder)
     checkpoints = seeds_of_one_recipe(runs, trust)
     versions = [version] if version is not None else [] if own_episodes else VERSIONS[::-1]
     own = {}

@@ -114,7 +114,7 @@ def _settings_on(
 
 
 def _channel_on(suite: Suite, task: str, given: Recipe) -> dict[str, Any] | None:
-    """The task's channel, with the recipe's fields if admitted, or else only with its gate."""
+    """The task's channel with the recipe's changes, or with only its gate if more is refused."""
     channel, wanted = suite.tasks[task].config().channel, given.options.get("channel", {})
     if wanted is None:
         return None

@@ -105,7 +105,7 @@ def why_not_first_division(suite: Suite, teams: Sequence[tuple[str, Provenance]]
 
 
 def _first_difference(teams: Iterable[tuple[str, Provenance]]) -> str | None:
-    """A key may be missing from a header, since some tasks add keys for their own aids."""
+    """Only keys that two headers share are compared, since a task may add keys for its aids."""
     seen: dict[str, tuple[str, str]] = {}
     for task, team in teams:
         for key, value in team.settings.items():

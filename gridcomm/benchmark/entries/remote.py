@@ -90,8 +90,8 @@ class AgentInfo(Document):
 class RemoteTeam:
     """An entry on one task.
 
-    Its random numbers depend on the task and the training seed alone. So nothing that comes from
-    the world's seed reaches a seat, and a rerun on fresh episodes draws the same ones.
+    A seat's random numbers depend on the task and the training seed, and not on the world's seed.
+    So they reveal nothing about the episodes, and stay the same when the result is verified.
     """
 
     def __init__(self, pool: SeatPool, n_agents: int, task: str, training_seed: int) -> None:
@@ -112,11 +112,9 @@ class RemoteTeam:
         self._agents_made += 1
         seed = streams.hashed("benchmark seat", self.task, self.training_seed, seat, number)
         extras = {"task": self.task, "training_seed": self.training_seed}
-        own = self.pool.submission.own_tasks.get(self.task)
-        arguments = (number, own.id if own else spec.config.task.id, spec.config.options())
-        reply = process.ask(
-            "make_agent", (*arguments, seed, extras), self.pool.start_seconds, "making its agent"
-        )
+        task_id = self.pool.submission.listed(self.task).id
+        arguments = (number, task_id, spec.config.options(), seed, extras)
+        reply = process.ask("make_agent", arguments, self.pool.start_seconds, "making its agent")
         info = AgentInfo.model_validate_json(reply)
         for team in info.trained:
             claims.check_team(self.pool.submission, self.task, team)

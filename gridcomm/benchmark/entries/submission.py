@@ -1,5 +1,6 @@
 """`submission.toml`: who made an entry, how it was trained, and what it enters."""
 
+import itertools
 import json
 import re
 import unicodedata
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from gridcomm.benchmark.suites.suite import ONE_RECIPE, Suite, load_suite
+from gridcomm.benchmark.suites.suite import ONE_RECIPE, Suite, SuiteTask, load_suite
 from gridcomm.channel import as_channel
 from gridcomm.common import checks, files, importing
 from gridcomm.common.files import Document
@@ -67,7 +68,7 @@ class DeclaredTraining(Document):
         return self.task_steps.get(task, self.steps)
 
     def aids(self) -> list[str]:
-        """The general division allows only shaping that fits any task, such as a learned reward."""
+        """The declared aids in words. In the division `general`, shaping must fit any task."""
         names = {"shaping": "general shaping"} if self.division == "general" else {}
         return [names.get(aid, aid).replace("_", " ") for aid in AIDS if getattr(self, aid)]
 
@@ -114,7 +115,7 @@ class OwnTask(Document):
 class Submission(Document):
     format: int = SUBMISSION_FORMAT
     suite: int = 1
-    """The entries of version 0.1.0 have no such key."""
+    """The default is for the entries of version 0.1.0, which have no such key."""
     name: Name
     authors: Names
     link: Line = ""
@@ -191,7 +192,7 @@ class Submission(Document):
             )
         for task in self.entered():
             listed, steps = suite.tasks[task], training.steps_on(task)
-            # Only a checkpoint's header can show that its last rollout is what passed the budget.
+            # Checkpoints may pass the budget by their last rollout, as their headers are checked.
             if not listed.is_in_budget(0 if self.is_checkpoints else steps, steps):
                 raise ValueError(
                     f"{task} has a budget of {listed.budget:,} training steps, and the entry "
@@ -214,10 +215,18 @@ class Submission(Document):
         in_tracks = {task for track in self.tracks for task in suite.tracks[track].tasks}
         return [task for task in suite.tasks if task in in_tracks & set(self.tasks or in_tracks)]
 
+    def plays(self) -> list[tuple[str, int]]:
+        """The task and the training seed of every play."""
+        return list(itertools.product([*self.entered(), *self.own_tasks], self.training.seeds))
+
+    def listed(self, task: str) -> SuiteTask:
+        """The suite's terms for a task. An own task is measured by return, and has no budget."""
+        own = self.own_tasks.get(task)
+        return SuiteTask(id=own.id, episodes=own.episodes) if own else self.the_suite.tasks[task]
+
     def episodes(self, task: str) -> int:
         """For each training seed and condition."""
-        own = self.own_tasks.get(task)
-        return own.episodes if own else self.the_suite.episodes_of(task)
+        return self.listed(task).episodes or self.the_suite.episodes
 
     def config(self, task: str) -> Config:
         """The suite's task with this entry's options."""
@@ -249,15 +258,9 @@ def read_submission(folder: Path) -> Submission:
     return files.validate(Submission, table, path)
 
 
-def check_new_folder(folder: Path) -> None:
-    if not files.is_unused(folder):
-        raise ValueError(f"{folder} exists and is not an empty folder: choose another name")
-    files.check_writable(folder)
-
-
 def new_submission(folder: Path, suite: int) -> None:
     """Write a working submission, named after its folder."""
-    check_new_folder(folder)
+    files.check_new_folder(folder)
     path = _TEMPLATE / f"suite-{load_suite(suite).version}.toml"
     template = files.read_toml(path)
     name = files.validate(Submission, {**template, "name": folder.resolve().name}, folder).name

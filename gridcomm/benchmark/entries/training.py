@@ -7,21 +7,14 @@ from typing import Any, TypeAlias
 
 import tomlkit
 
-from gridcomm.baselines.algorithms.recipe import differences
 from gridcomm.baselines.runs.checkpoint import Checkpoint, load_checkpoint
 from gridcomm.baselines.runs.sweeps.plan import PlannedRun
 from gridcomm.baselines.runs.sweeps.runner import train_all
-from gridcomm.baselines.runs.user_code.loading import code_of, recipe_table
+from gridcomm.baselines.runs.user_code.loading import code_of, recipe_differences
 from gridcomm.benchmark.entries import from_runs
 from gridcomm.benchmark.entries.planning import RUNS_FOLDER
 from gridcomm.benchmark.entries.provenance import Provenance
-from gridcomm.benchmark.entries.submission import (
-    AIDS,
-    SUBMISSION_FILE,
-    Submission,
-    check_new_folder,
-    read_submission,
-)
+from gridcomm.benchmark.entries.submission import AIDS, SUBMISSION_FILE, Submission, read_submission
 from gridcomm.benchmark.snapshot import content_hash
 from gridcomm.benchmark.suites.suite import Suite
 from gridcomm.common import files
@@ -58,9 +51,9 @@ def train_entry(
 def check_entry(
     suite: Suite, planned: Sequence[PlannedRun], out: Path, trust: bool = False
 ) -> None:
-    """Refuse runs that could not join the entry in `out`, or only by undoing an edit to it."""
+    """Refuse runs that do not fit the entry in `out`, or that would undo a user's edit to it."""
     if not (out / RUNS_FOLDER).is_dir():
-        check_new_folder(out)
+        files.check_new_folder(out)
         sample = {planned[0].row: [Checkpoint(planned[0].recipe, 0, {}, False)]}
         table = from_runs.submission_table(out.resolve().name, suite, sample)
         files.validate(Submission, table, out)  # the folder's name must be a valid name
@@ -71,16 +64,14 @@ def check_entry(
                 f"{copy} differs from {Path(source.folder, source.file)}, so one of them has "
                 "changed since the entry was trained: restore it, or choose another --out"
             )
-    stored, ignored = stored_weights(suite, out, trust), dict.fromkeys(["seed", "about"])
+    stored = stored_weights(suite, out, trust)
     if (out / SUBMISSION_FILE).exists():
         _check_description(suite, planned, out, _with_every_seed(stored))
     for run in planned:
         for other in stored.get(run.row, [])[:1]:
-            if changed := differences(
-                recipe_table(other.recipe) | ignored, recipe_table(run.recipe) | ignored
-            ):
+            if changed := recipe_differences(other.recipe, run.recipe, "seed"):
                 raise ValueError(
-                    f"{out} holds {run.row} from another recipe (its {changed[0]}): choose "
+                    f"{out} holds {run.row} from another recipe (its {changed}): choose "
                     "another --out"
                 )
 
@@ -143,7 +134,7 @@ def _with_every_seed(stored: Weights) -> Weights:
 def _check_description(
     suite: Suite, planned: Sequence[PlannedRun], out: Path, complete: Weights
 ) -> None:
-    """Refuse an edit to a key that is derived from the weights, since training would undo it."""
+    """Refuse an edit to a key that `describe_entry` derives from the weights, and would undo."""
     written = read_submission(out)
     if written.suite != suite.version:
         raise ValueError(f"{out} is an entry of suite {written.suite}: choose another --out")

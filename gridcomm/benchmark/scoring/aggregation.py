@@ -1,40 +1,26 @@
 """From the scores of training seeds to those of tasks and tracks, with approximate intervals.
 
-The interquartile mean is taken over seeds, which repeat one experiment, and never over tasks: there
-it would discard an entry's best tasks. Arrays are (tasks, seeds).
+The interquartile mean is taken over seeds, which repeat one experiment. Over tasks it would discard
+an entry's best tasks, so those get a plain mean. Arrays are (tasks, seeds).
 
-An interval is the percentiles of 2,000 draws. Each moves a task's score by a Gaussian error for its
-episodes, and by one from Tukey and McLaughlin's t distribution for its seeds. A task's noise floor
-is the score that silence can reach by luck. A task within three standard errors of it counts only
-towards the upper end. No draw leaves the range of the task's measure. Anchors count as constants,
-and a task is scored only if they are at least 0.02 apart.
+An interval is the percentiles of 2,000 simulated scores. Each adds two errors to a task's score: a
+Gaussian one for its episodes, and one from Tukey and McLaughlin's t distribution for its seeds. The
+sum is clipped to the measure's range. A task's noise floor is the score that silence can reach by
+luck, and a task within three standard errors of it raises only the upper end. Anchors count as
+constants, and a task is scored only if they are at least 0.02 apart.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from gridcomm.common.arrays import Array
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.statistics import Span
 
 DRAWS = 2000
 _TRIMMED = 0.25
 _CLEAR = 3  # standard errors
-
-
-class BoardScore(NamedTuple):
-    """A score with its approximate 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-    def __format__(self, spec: str) -> str:
-        return "{0:z{3}} ({1:z{3}} to {2:z{3}})".format(*self, spec or ".2f")
-
-    def __str__(self) -> str:
-        return format(self)
 
 
 def episode_error(scores: Array) -> float:
@@ -45,7 +31,9 @@ def episode_error(scores: Array) -> float:
     return math.hypot(scores.std(ddof=1) / math.sqrt(len(scores)), 2 / len(scores))
 
 
-def over_seeds(scores: Array, errors: Array, span: Span = (-math.inf, math.inf)) -> BoardScore:
+def over_seeds(
+    scores: Array, errors: Array, span: Span = (-math.inf, math.inf)
+) -> IntervalEstimate:
     """One task's interquartile mean, from each seed's score and the standard error of that.
 
     The interval stays within `span`, the range of a true score.
@@ -56,7 +44,7 @@ def over_seeds(scores: Array, errors: Array, span: Span = (-math.inf, math.inf))
 
 def over_tasks(
     scores: Array, errors: Array, noise_floors: Array, tops: Array | None = None
-) -> BoardScore:
+) -> IntervalEstimate:
     """The mean of the tasks' interquartile means. One under its noise floor counts as 0.
 
     The floors must not depend on the scores, so that a better score never lowers the result.
@@ -99,6 +87,6 @@ def _error_of_mean(errors: Array) -> Array:
     return np.sqrt(np.square(errors).sum(axis=1)) / errors.shape[1]
 
 
-def _estimate(value: float, lows: Array, highs: Array) -> BoardScore:
+def _estimate(value: float, lows: Array, highs: Array) -> IntervalEstimate:
     low, high = np.quantile(lows, 0.025), np.quantile(highs, 0.975)
-    return BoardScore(float(value), float(min(low, value)), float(max(high, value)))
+    return IntervalEstimate(float(value), float(min(low, value)), float(max(high, value)))

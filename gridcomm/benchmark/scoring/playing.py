@@ -14,7 +14,6 @@ from gridcomm.benchmark.scoring.results import (
     TaskRules,
     TrainingRecord,
     conditions_of,
-    metric_of,
 )
 from gridcomm.engine import Config
 from gridcomm.evaluation.arena import TaskArena
@@ -32,7 +31,7 @@ def play_task(pool: SeatPool, config: Config, task: str, training_seed: int, see
     episodes = submission.episodes(task)
     try:
         played = play_conditions(team, TaskArena(config), episodes, seed, conditions_of(config))
-        metric = metric_of(submission, task)
+        metric = submission.listed(task).metric
         conditions = {name: Outcomes.of(each, metric) for name, each in played.items()}
         training = _training_of(team)
     except ProviderError:
@@ -64,7 +63,7 @@ def _training_of(team: RemoteTeam) -> TrainingRecord | None:
 
 
 def play_own_task(pool: SeatPool, task: str, training_seed: int, seed: int) -> Play:
-    """As `play_task`, through the referee. The entry's code ran there, so it is checked."""
+    """Have the referee call `play_task`. It runs the entry's code, so its reply is checked."""
     program = functools.partial(Referee, pool.submission, pool.code, pool.step_seconds)
     seconds = pool.start_seconds + _OWN_TASK_STEPS * pool.step_seconds
     try:

@@ -21,13 +21,7 @@ from gridcomm.common.files import Document
 from gridcomm.engine import Config
 from gridcomm.evaluation.episodes import Episodes
 from gridcomm.evaluation.measures import measure_of
-from gridcomm.evaluation.verdict import (
-    Ceiling,
-    ReturnCeiling,
-    ceiling_of,
-    channel_ceiling_of,
-    verdict,
-)
+from gridcomm.evaluation.verdict import ReturnCeiling, ceiling_of, channel_ceiling_of, verdict
 
 RESULT_FORMAT = 5
 """Format 2 assigned conditions at random, and added a play's `in_turn` and `unfinished`. Format 3
@@ -84,7 +78,7 @@ class TaskRules(Document):
     """From suite 2 on."""
 
     @property
-    def ceiling(self) -> Ceiling:
+    def ceiling(self) -> float | ReturnCeiling | None:
         if self.silent_ceiling is None or self.return_range is None:
             return self.silent_ceiling
         low, high = self.return_range
@@ -180,7 +174,7 @@ class Play(Document):
         wanted = _CONDITIONS[: 3 if rules.has_channel else 1] if rules else ()
         if set(self.conditions) != set(wanted):
             raise ValueError(f"{self.task} must hold the conditions {list(wanted)}")
-        metric = metric_of(submission, self.task)
+        metric = submission.listed(self.task).metric
         for name, outcomes in self.conditions.items():
             if list(outcomes.metrics) != (metrics := [metric] if metric else []):
                 raise ValueError(f"{self.task}, {name}: metrics must hold {metrics}")
@@ -211,7 +205,7 @@ class Result(Document):
     def _fits_the_suite(self) -> Self:
         if self.suite != self.submission.suite:
             raise ValueError(f"it is of suite {self.suite}, but its submission is not")
-        unplayed = set(planned_plays(self.submission))
+        unplayed = set(self.submission.plays())
         for play in self.plays:
             if play.key not in unplayed:
                 raise ValueError(
@@ -239,17 +233,6 @@ class Result(Document):
 
     def edited(self) -> bool:
         return self.checksum not in (None, self.sealed().checksum)
-
-
-def planned_plays(submission: Submission) -> list[tuple[str, int]]:
-    """The key of every play that a submission makes."""
-    tasks = [*submission.entered(), *submission.own_tasks]
-    return [(task, seed) for task in tasks for seed in submission.training.seeds]
-
-
-def metric_of(submission: Submission, task: str) -> str | None:
-    listed = submission.the_suite.tasks.get(task)
-    return listed.metric if listed else None
 
 
 def conditions_of(config: Config) -> tuple[str, ...]:

@@ -25,7 +25,6 @@ from gridcomm.benchmark.scoring.results import (
     Play,
     Result,
     current_versions,
-    planned_plays,
     read_result,
     write_result,
 )
@@ -74,7 +73,7 @@ def run(
         )
         earlier = _resumable(out, result, incremental) if out.exists() and not overwrite else result
         plays = {play.key: play for play in earlier.plays if not play.error}
-        keys = planned_plays(submission)
+        keys = submission.plays()
         remaining = [key for key in keys if key not in plays]
         if any(play.in_turn for play in plays.values()):
             log(
@@ -122,7 +121,7 @@ def play_all(
 
 
 def world_seed(seed: int, task: str, replicate: int) -> int:
-    """Plays share no episodes, so none can be remembered from another, and all are independent."""
+    """Each play has episodes of its own, so a team cannot remember them from an earlier play."""
     return streams.hashed("benchmark", seed, task, replicate)
 
 

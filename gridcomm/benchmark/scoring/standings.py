@@ -9,17 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from gridcomm.benchmark.entries.submission import Submission
-from gridcomm.benchmark.scoring.aggregation import BoardScore, episode_error, over_seeds, over_tasks
-from gridcomm.benchmark.scoring.results import (
-    Play,
-    Result,
-    TrainingRecord,
-    planned_plays,
-    read_result,
-)
+from gridcomm.benchmark.scoring.aggregation import episode_error, over_seeds, over_tasks
+from gridcomm.benchmark.scoring.results import Play, Result, TrainingRecord, read_result
 from gridcomm.benchmark.suites.suite import Suite
 from gridcomm.common import shipped
 from gridcomm.common.arrays import Array
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 
 MAX_ENTRIES = 200
 
@@ -44,7 +39,7 @@ class Standing:
         submission = result.submission
         found = {play.key: play.judged(submission) for play in result.plays}
         plays: dict[str, list[Play | None]] = {}
-        for task, seed in planned_plays(submission):
+        for task, seed in submission.plays():
             plays.setdefault(task, []).append(found.get((task, seed)))
         return cls(submission, result.hash, result.edited(), plays, submission.the_suite)
 
@@ -67,7 +62,7 @@ class Standing:
         return ", ".join(f"{word} ×{count}" for word, count in tally.most_common())
 
     def unfinished(self, tasks: Iterable[str]) -> list[str]:
-        """What the teams that played these tasks say of a training run that was cut short."""
+        """How far training got, for each team on these tasks whose run was cut short."""
         notes = (play.unfinished for task in tasks for play in self.finished(task))
         return list(dict.fromkeys(filter(None, notes)))
 
@@ -105,7 +100,7 @@ class Standing:
         values = [play.conditions["normal"].columns()[column] for play in self.finished(task)]
         return float(np.mean(values)) if values and values[0] else None
 
-    def task_score(self, task: str) -> BoardScore | None:
+    def task_score(self, task: str) -> IntervalEstimate | None:
         """The interquartile mean over the seeds that finished. It is negative below silence."""
         plays = self.finished(task)
         if not plays or not self.suite.is_scored(task):
@@ -113,7 +108,7 @@ class Standing:
         scores, errors = self._scores_and_errors(plays)
         return over_seeds(scores, errors, span=self.suite.score_range(task))
 
-    def track_score(self, track: str | None) -> BoardScore | None:
+    def track_score(self, track: str | None) -> IntervalEstimate | None:
         """The mean over a track's scored tasks; None for a track not entered.
 
         With no track named it is the overall score, in which each task of the suite counts once.
@@ -187,21 +182,18 @@ def same_teams(standings: Sequence[Standing]) -> dict[tuple[str, str], list[str]
 
 def missing_baselines(suite: Suite, standings: Sequence[Standing]) -> str:
     """A sentence that names the suite's baselines which lack a result; empty if none does."""
-    tasks = suite.tasks
-    references = {
-        each.submission.name.removesuffix(_REFERENCE): each
+    played = {
+        (each.submission.name.removesuffix(_REFERENCE), task)
         for each in standings
-        if each.is_reference
+        for task in suite.tasks
+        if each.is_reference and each.finished(task)
     }
     missing = []
     for name in suite.baselines.values():
-        lacking = [
-            task for task in tasks if not (name in references and references[name].finished(task))
-        ]
+        lacking = [task for task in suite.tasks if (name, task) not in played]
         if lacking:
-            missing.append(
-                name if len(lacking) == len(tasks) else f"{name} (on {', '.join(lacking)})"
-            )
+            has_none = len(lacking) == len(suite.tasks)
+            missing.append(name if has_none else f"{name} (on {', '.join(lacking)})")
     if not missing:
         return ""
     return f"This version of gridcomm ships no results for these baselines: {', '.join(missing)}."

@@ -1,7 +1,7 @@
 """Does a result hold on episodes that nobody has seen? This runs the submission's code.
 
-The rerun draws fresh worlds but gives each seat the same random numbers. For an honest entry, an
-episode of the result and the fresh one of the same block are then exchangeable, even if one draw
+The rerun draws fresh worlds, but gives each seat the same random numbers. For an honest entry, an
+episode of the result and its fresh counterpart are then exchangeable, even if one random number
 steers a whole batch. So their difference is as likely to have either sign, and Hoeffding's
 inequality bounds the probability of a large sum for every distribution of outcomes. It needs no
 estimate of a variance, which rare failures would spoil.
@@ -25,7 +25,6 @@ from gridcomm.benchmark.entries.submission import Submission, read_submission
 from gridcomm.benchmark.scoring.results import Play, Result, read_result
 from gridcomm.benchmark.scoring.runner import Progress, play_all
 from gridcomm.benchmark.snapshot import changes, hash_of, snapshot
-from gridcomm.benchmark.suites.suite import SuiteTask
 from gridcomm.common.arrays import Array
 from gridcomm.evaluation.verdict import ReturnCeiling, beats_ceiling
 
@@ -124,7 +123,7 @@ def _scores(submission: Submission, pairs: list[tuple[Play, Play]]) -> Iterator[
     """Each play's measure, and pooled scores, which reveal a small gain forged in many plays."""
     scored_tasks = submission.the_suite.scored_tasks
     for old, new in pairs:
-        listed = _listed(submission, old)
+        listed = submission.listed(old.task)
         values = [listed.values(play.conditions["normal"].episodes()) for play in (old, new)]
         yield Rerun(f"{_name(old)}: the mean {listed.measure_name}", *values)
     pools = {f"the {track} track": scored_tasks(track) for track in submission.tracks}
@@ -140,15 +139,10 @@ def _scores(submission: Submission, pairs: list[tuple[Play, Play]]) -> Iterator[
             yield Rerun(f"{name}: the mean score", *sides)
 
 
-def _listed(submission: Submission, play: Play) -> SuiteTask:
-    """An own task is measured by its return."""
-    return submission.the_suite.tasks.get(play.task) or SuiteTask(id=play.task)
-
-
 def _other_outcomes(submission: Submission, pairs: list[tuple[Play, Play]]) -> Iterator[Rerun]:
     """The other outcomes that the board shows, or that a verdict depends on."""
     for old, new in pairs:
-        by_return = _listed(submission, old).measure == "return"
+        by_return = submission.listed(old.task).measure == "return"
         for condition, outcomes in old.conditions.items():
             for column, values in outcomes.columns().items():
                 if values and not (by_return and (condition, column) == ("normal", "returns")):

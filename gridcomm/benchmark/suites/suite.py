@@ -122,7 +122,7 @@ class Anchor(Document):
 class Anchors(Document):
     seed: int
     episodes: int
-    """How many were played, for a task with the suite's number. Others played in proportion."""
+    """The episodes behind an anchor. A task with its own `episodes` played in proportion."""
     tasks: dict[str, Anchor]
 
 
@@ -178,7 +178,7 @@ class Suite(Document):
 
     def noise_floor(self, task: str) -> float:
         """The 97.5th percentile of the silent script's score, which is due to sampling alone."""
-        # The variances of the anchor and of a play add up. This is in units of the anchor's.
+        # The anchor's variance plus that of a play, as a multiple of the anchor's.
         variances = 1 + load_anchors(self.version).episodes / self.episodes
         anchor = self.anchor(task)
         return 1.96 * anchor.silent_error * math.sqrt(variances) / anchor.gap

@@ -108,7 +108,7 @@ def test_an_interval_stays_below_the_ceiling_and_allows_for_unseen_losses():
     assert found.track_score("bits").high <= 0.5
     # The Clopper–Pearson bound after 1,000 wins is 0.9963, and no return is above 1.
     perfect = standing(entry(), [scoring(entry(), "referential", 1)]).task_score("referential")
-    assert perfect == pytest.approx((1, 0.996, 1), abs=5e-4)
+    assert perfect[:3] == pytest.approx((1, 0.996, 1), abs=5e-4)
 
 
 def test_beating_the_channels_ceiling_is_a_leak():

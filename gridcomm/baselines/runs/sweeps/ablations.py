@@ -7,20 +7,19 @@ from typing import Any
 
 from gridcomm.baselines.algorithms.recipe import Recipe
 from gridcomm.baselines.runs.algorithms import find_algorithm
-from gridcomm.baselines.runs.run_directory import TESTS_FILE
+from gridcomm.baselines.runs.run_directory import TESTS_FILE, StoredReport
 from gridcomm.baselines.seeding import seeded_weights
 from gridcomm.common import files
 from gridcomm.engine import Config
 
 Settings = Mapping[str, Any]
-Report = dict[str, Any]
 
 _FORMAT = 1
 
 
 class _StoredTests(files.Document):
     format: int
-    evaluations: list[Report]
+    evaluations: list[StoredReport]
 
 
 def config_under(recipe: Recipe, settings: Settings) -> Config:
@@ -35,7 +34,7 @@ def config_under(recipe: Recipe, settings: Settings) -> Config:
 
 
 def check_playable(recipe: Recipe, tests: Sequence[Settings]) -> None:
-    """Ask an untrained team, so that a setting which it would refuse costs no training."""
+    """Try the tests on an untrained team, so that a bad one is refused before any training."""
     algorithm = find_algorithm(recipe.algorithm)
     on_the_cpu = recipe.model_copy(update={"device": "cpu"})
     with seeded_weights(0):
@@ -44,27 +43,29 @@ def check_playable(recipe: Recipe, tests: Sequence[Settings]) -> None:
         team.check(config_under(recipe, settings))
 
 
-def stored_tests(run: Path) -> list[Report]:
-    path = run / TESTS_FILE
-    if not os.path.lexists(path):
-        return []
-    try:
-        stored = files.read_versioned(path, _FORMAT)
-        return files.validate(_StoredTests, stored, path).evaluations
-    except ValueError as error:
-        raise ValueError(f"{error}. Move or delete it, and the run is tested again") from None
+def find_tests(
+    run: Path, recipe: Recipe, tests: Sequence[Settings], evaluation: StoredReport
+) -> list[StoredReport | None]:
+    """Each test's stored report, if it has the weights and the episodes of the run's evaluation."""
+    same = ("weights_sha256", "episodes", "seed")
+    usable = [
+        report
+        for report in [evaluation, *_stored_tests(run)]
+        if all(report.get(key) == evaluation.get(key) for key in same)
+    ]
+    wanted = (files.as_json(config_under(recipe, settings).options()) for settings in tests)
+    return [next((x for x in usable if x.get("options") == options), None) for options in wanted]
 
 
-def store_test(run: Path, report: Report) -> None:
-    evaluations = [*stored_tests(run), report]
+def store_test(run: Path, report: StoredReport) -> None:
+    evaluations = [*_stored_tests(run), report]
     files.write_json(run / TESTS_FILE, {"format": _FORMAT, "evaluations": evaluations})
 
 
-def find_test(stored: Sequence[Report], original: Report, config: Config) -> Report | None:
-    """The report under `config` with the weights and episodes of the `original` evaluation."""
-    wanted = {key: original.get(key) for key in ("weights_sha256", "episodes", "seed")}
-    wanted["options"] = files.as_json(config.options())
-    for report in [original, *stored]:
-        if all(report.get(key) == value for key, value in wanted.items()):
-            return report
-    return None
+def _stored_tests(run: Path) -> list[StoredReport]:
+    if not os.path.lexists(path := run / TESTS_FILE):
+        return []
+    try:
+        return files.validate(_StoredTests, files.read_versioned(path, _FORMAT), path).evaluations
+    except ValueError as error:
+        raise ValueError(f"{error}. Move or delete it, and the run is tested again") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from gridcomm.baselines.runs.sweeps import plots, scores
-from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of, methods_of
+from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of, methods_of, tested_grid
 from gridcomm.baselines.runs.sweeps.summary import RESULTS_FILE, check_labels, stored_results
 from gridcomm.baselines.runs.sweeps.table import Cell, with_caveats
 from gridcomm.common import checks
@@ -59,7 +59,7 @@ def _contents(cells: Mapping[str, Cell], label: Labels, format: str) -> dict[str
         "improvement.csv": compared,
         "improvement.tex": compared,
     }
-    if tested := scores.tested_grid(grid):
+    if tested := tested_grid(grid):
         contents["tests.csv"] = scores.every_score(grid, label, of_tests=True)
         contents["tests.tex"] = scores.main_scores(tested, label)
     return contents

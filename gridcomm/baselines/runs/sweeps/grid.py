@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from gridcomm.baselines.runs.sweeps.table import Cell, Report, measure_of, over_episodes, reports_of
+from gridcomm.baselines.runs.sweeps import table
+from gridcomm.baselines.runs.sweeps.table import Cell
 from gridcomm.evaluation.export.estimates import IntervalEstimate
 
 Grid: TypeAlias = dict[str, dict[str, Cell]]
@@ -25,6 +26,38 @@ class Labels:
 
     def __call__(self, name: str) -> str:
         return re.sub(self.pattern, lambda found: self.labels.get(found[0], ""), name)
+
+
+class References:
+    """One task's `silent` script, any other silent scripts, silent `ceiling` and `oracle`."""
+
+    def __init__(self, cells: Iterable[Cell]) -> None:
+        cells = list(cells)
+        measure = table.measure_of(cells[0])
+        reports = [report for cell in cells for report in table.reports_of(cell)]
+        self.estimates: dict[str, IntervalEstimate] = {}
+        self.cars: dict[str, IntervalEstimate | None] = {}
+        # The report with the most episodes comes last, so its figures are kept.
+        for report in sorted(reports, key=lambda report: report.get("episodes", 0)):
+            for name, score in report["references"].items():
+                if name != "random" and score[measure] is not None:
+                    self.estimates[name] = table.over_episodes(score, report, measure)
+                    self.cars[name] = table.delivered([score])
+        key = {"success": "silent_ceiling", "return": "silent_return_ceiling"}.get(measure, "")
+        ceilings: list[Any] = [table.reports_of(cell)[0].get(key) for cell in cells]
+        if None not in ceilings:
+            self._add_ceiling(float(max(ceilings)), share=measure == "success")
+        shown = self.estimates.keys() & {"silent", "ceiling", "oracle"}
+        self.levels = {name: self.estimates[name].value for name in shown}
+        """The values that a figure draws as lines."""
+
+    def _add_ceiling(self, ceiling: float, share: bool) -> None:
+        self.estimates["ceiling"] = IntervalEstimate(ceiling, share=share)
+        if silent := self.estimates.get("silent"):  # any excess is sampling error
+            low, high = (x if x is None else min(x, ceiling) for x in (silent.low, silent.high))
+            self.estimates["silent"] = IntervalEstimate(
+                min(silent.value, ceiling), low, high, share
+            )
 
 
 def grid_of(cells: Mapping[str, Cell], ignoring: Collection[str] = ()) -> Grid:
@@ -64,42 +97,14 @@ def cells_in(grid: Grid) -> list[Cell]:
     return [cell for row in grid.values() for cell in row.values()]
 
 
-def reference_scores(cells: Iterable[Cell]) -> dict[str, tuple[dict[str, Any], Report]]:
-    """The silent scripts' and the oracle's scores, each with the largest report that has it."""
-    reports = [report for cell in cells for report in reports_of(cell)]
-    return {
-        name: (report["references"][name], report)
-        for report in sorted(reports, key=lambda report: report.get("episodes", 0))
-        for name in report["references"]
-        if name != "random"
-    }
-
-
-def reference_estimates(cells: Iterable[Cell]) -> dict[str, IntervalEstimate]:
-    """The task's references: `silent`, any other silent scripts, `ceiling` and `oracle`."""
-    cells = list(cells)
-    measure = measure_of(cells[0])
-    found = {
-        name: over_episodes(score, report, measure)
-        for name, (score, report) in reference_scores(cells).items()
-        if score[measure] is not None
-    }
-    key = {"success": "silent_ceiling", "return": "silent_return_ceiling"}.get(measure, "")
-    ceilings: list[Any] = [reports_of(cell)[0].get(key) for cell in cells]
-    if None not in ceilings:
-        ceiling = float(max(ceilings))
-        found["ceiling"] = IntervalEstimate(ceiling, share=measure == "success")
-        if silent := found.get("silent"):  # any excess over a proven bound is sampling error
-            low, high = (x if x is None else min(x, ceiling) for x in (silent.low, silent.high))
-            found["silent"] = IntervalEstimate(min(silent.value, ceiling), low, high, silent.share)
-    return found
-
-
-def references(cells: Iterable[Cell]) -> dict[str, float | None]:
-    found = reference_estimates(cells)
-    return {
-        key: found[key].value if key in found else None for key in ("silent", "ceiling", "oracle")
-    }
+def tested_grid(grid: Grid) -> Grid:
+    """Each test of a task as a task of its own."""
+    tested: Grid = {}
+    for task, row in grid.items():
+        for method, cell in row.items():
+            for settings, under in table.tests_of(cell):
+                tested.setdefault(f"{task}, {table.name_of(settings)}", {})[method] = under
+    return tested
 
 
 def _method_names(names: Sequence[str], cells: Mapping[str, Cell]) -> Sequence[str]:

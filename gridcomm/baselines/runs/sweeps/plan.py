@@ -99,7 +99,7 @@ def plan(
     _check_rows(path, runs)
     _check_that_runs_differ(path, runs, new)
     if sweep.test and all(block.test is not None for block in sweep.runs):
-        raise ValueError(f"{path}: every [[runs]] table has its own `test`, so remove the first")
+        raise ValueError(f"{path}: every [[runs]] table has its own `test`: remove the top one")
     _check_tests(path, {run.row: run for run in runs if run.tests}.values(), trust)
     return runs
 
@@ -139,7 +139,7 @@ def _tests_of(path: Path, test: Tests) -> list[Settings]:
 
 
 def _crossed(path: Path, what: str, table: dict[str, Any], most: int, limit: str) -> list[Settings]:
-    """Every combination of the table's lists of values. More than `most` are past the `limit`."""
+    """Every combination of the table's lists. More than `most` are refused, citing `limit`."""
     lists = dict(dotted(table)) | {key: value for key, value in table.items() if value == {}}
     for key, values in lists.items():
         if not (isinstance(values, list) and values):
@@ -150,7 +150,7 @@ def _crossed(path: Path, what: str, table: dict[str, Any], most: int, limit: str
 
 
 def _check_no_key_is_replaced(path: Path, keys: Sequence[str]) -> None:
-    """Keys apply in order, and a later one may be the same setting or the table that holds it."""
+    """Refuse a key that a later one overrides, by naming the same setting or its whole table."""
     for first, later in itertools.combinations(keys, 2):
         spellings = itertools.product(_spellings(first), _spellings(later))
         pairs = [(a, b) for a, b in spellings if a == first or b == later]
@@ -167,7 +167,7 @@ def _spellings(key: str) -> list[str]:
 
 def _check_tests(path: Path, rows: Collection[PlannedRun], trust: Trust) -> None:
     with_channel = [run for run in rows if run.recipe.config().channel]
-    heard = {key for run in with_channel for test in run.tests for key in test}
+    acting = {key for run in with_channel for test in run.tests for key in test}
     for run in rows:
         open_partner(run.recipe, trust)
         try:
@@ -175,7 +175,7 @@ def _check_tests(path: Path, rows: Collection[PlannedRun], trust: Trust) -> None
         except ValueError as error:
             raise ValueError(f"{path}: cannot test {run.row!r}: {error}") from None
         for key in itertools.chain(*run.tests):
-            if "channel" in key.split(".") and key not in heard:
+            if "channel" in key.split(".") and key not in acting:
                 raise ValueError(f"{path}: test.{key} would have no effect on silent agents")
 
 

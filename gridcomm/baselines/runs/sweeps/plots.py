@@ -14,7 +14,7 @@ from matplotlib.ticker import FormatStrFormatter, NullLocator
 
 from gridcomm.baselines.runs.logs import LOGGED_AS
 from gridcomm.baselines.runs.sweeps import table
-from gridcomm.baselines.runs.sweeps.grid import Grid, Labels, cells_in, grid_of, references
+from gridcomm.baselines.runs.sweeps.grid import Grid, Labels, References, cells_in, grid_of
 from gridcomm.baselines.runs.sweeps.table import Cell, estimate_of, measure_of, reports_of
 from gridcomm.evaluation.export import figures, panels
 from gridcomm.evaluation.export.panels import Panel, Style
@@ -35,7 +35,7 @@ _CURVES_NOTE = (
 
 
 def all_figures(cells: Mapping[str, Cell], label: Labels) -> dict[str, Figure]:
-    """By the stem of each one's file."""
+    """Every figure, by its file name without the suffix."""
     grid = grid_of(cells)
     drawn = {"curves": curves(grid, label)}
     for key, lines in varied_lines(cells).items():
@@ -98,7 +98,7 @@ def _panels(grid: Grid, label: Labels, shown: Callable[[Cell], Any]) -> dict[str
     for task, row in grid.items():
         first = next(iter(row.values()))
         methods = {label(method): shown(cell) for method, cell in row.items()}
-        panel = Panel(measure_of(first), methods, references(row.values()))
+        panel = Panel(measure_of(first), methods, References(row.values()).levels)
         if panel.measure != "return":  # shaping can take a return in training out of its range
             panel = panel._replace(span=table.span_of(reports_of(first)[0], panel.measure))
         found[label(task)] = panel
@@ -127,7 +127,7 @@ def _lines_over(key: str, cells: Mapping[str, Cell]) -> Lines:
         else:  # the row does not vary it, but its task may have that option
             own = _options(cell).get(key.removeprefix("options."))
             lines[name][own if type(own) in (int, float) else None] = cell
-    # An option that changes along a line, as the horizon does with the size, makes no new panel.
+    # Some options follow the setting, as `max_steps` follows `size`. They must not split a panel.
     firsts = {name: next(iter(line.values())) for name, line in lines.items()}
     covarying = {
         option
@@ -171,10 +171,11 @@ def _draw_references(axes: Axes, lines: list[Line], values: list[float], measure
         cells = [line.get(x) or line[None] for line in lines if x in line or None in line]
         # Where the lines have different channels, the widest one's ceiling bounds them all.
         ceilings: list[Any] = [reports_of(cell)[0].get("channel_ceiling") for cell in cells]
-        bounded = measure == "success" and None not in ceilings
-        levels.append(references(cells) | {"channel_ceiling": max(ceilings) if bounded else None})
+        levels.append(References(cells).levels)
+        if measure == "success" and None not in ceilings:
+            levels[-1]["channel_ceiling"] = max(ceilings)
     for key, (name, linestyle, color) in figures.REFERENCES.items():
-        ys = np.array([level[key] for level in levels], float)
+        ys = np.array([level.get(key) for level in levels], float)
         if np.isnan(ys).all() or (key == "channel_ceiling" and (ys == 1).all()):
             continue
         axes.plot(values, ys, linestyle=linestyle, color=color, linewidth=1, label=name, zorder=1)

@@ -7,14 +7,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from gridcomm.baselines.algorithms.recipe import Recipe
 from gridcomm.baselines.runs import run_directory
 from gridcomm.baselines.runs.checkpoint import trained_team
 from gridcomm.baselines.runs.diagnosis import diagnose
 from gridcomm.baselines.runs.logs import read_metrics
 from gridcomm.baselines.runs.partners import open_partner
 from gridcomm.baselines.runs.run import OnProgress, train_on_worker
-from gridcomm.baselines.runs.run_directory import OtherRecipeError
+from gridcomm.baselines.runs.run_directory import OtherRecipeError, check_run, final_evaluation
 from gridcomm.baselines.runs.sweeps import ablations
 from gridcomm.baselines.runs.sweeps.plan import PlannedRun, plan, read_sweep
 from gridcomm.baselines.runs.sweeps.summary import check_summary, write_summary
@@ -55,8 +54,8 @@ def sweep(
     out = Path(out)
     files.check_writable(out)
     planned, labels = plan(Path(file), out, trust, stored_recipes), read_sweep(Path(file)).labels
-    if not (out / "runs").is_dir() and not files.is_unused(out):
-        raise ValueError(f"{out} holds other files than a sweep's: choose another directory")
+    if not (out / "runs").is_dir():
+        files.check_new_folder(out)
     check_summary(planned, labels, out)
     try:
         train_all(planned, out, jobs, scheduler, on_progress, trust)
@@ -80,20 +79,13 @@ def train_all(
 ) -> None:
     """Train and evaluate those of the runs that `out` does not hold yet."""
     check_workers(jobs, scheduler)
-    left = [run for run in planned if not _is_done(run, out / run.folder, trust)]
-    for run in left:
-        files.check_writable(out / run.folder)
-        if not _final_report(run.recipe, out / run.folder, trust):
-            open_partner(run.recipe, trust)
-    on_progress(f"{len(planned) - len(left)} of {len(planned)} runs are done already")
-
-    # The code is packed now, so that an edit during the sweep reaches none of its runs.
-    calls = [_call_of(run, out) for run in left]
+    calls = list(filter(None, [_work_left(run, out / run.folder, trust) for run in planned]))
+    on_progress(f"{len(planned) - len(calls)} of {len(planned)} runs are done already")
     failures = []
     with closing(run_calls(calls, len(calls), jobs, scheduler)) as ended:
         for count, (run, _, error) in enumerate(ended, 1):
             name = f"{run.row}, seed {run.recipe.seed}"
-            on_progress(f"[{count}/{len(left)}] {name}: {f'failed: {error}' if error else 'done'}")
+            on_progress(f"[{count}/{len(calls)}] {name}: {f'failed: {error}' if error else 'done'}")
             if error:
                 failures.append(f"{name}: {error}")
     if failures:  # a table without them would look complete
@@ -103,11 +95,20 @@ def train_all(
         )
 
 
-def _call_of(run: PlannedRun, out: Path) -> Call:
-    function = functools.partial(
-        _train_and_evaluate, PackedRecipe.of(run.recipe), run.episodes, run.tests
+def _work_left(run: PlannedRun, folder: Path, trust: Trust) -> Call | None:
+    """Check the run's directory, and return the call that would finish the run, if it needs one."""
+    report = final_evaluation(folder, check_run(folder, run.recipe, trust))
+    tested = ablations.find_tests(folder, run.recipe, run.tests, report or {})
+    if report and report["episodes"] == run.episodes and all(tested):
+        return None
+    files.check_writable(folder)
+    if not report:
+        open_partner(run.recipe, trust)
+    # The code is packed now, so that an edit during the sweep reaches none of its runs.
+    packed = PackedRecipe.of(run.recipe)
+    return Call(
+        run, functools.partial(_train_and_evaluate, packed, run.episodes, run.tests), folder
     )
-    return Call(run, function, out / run.folder)
 
 
 def _train_and_evaluate(
@@ -119,28 +120,13 @@ def _train_and_evaluate(
 ) -> None:
     """A run that diverges does not fail the sweep: its last good checkpoint is evaluated."""
     recipe = packed.unpack()
-    report = _final_report(recipe, folder, "changed")
+    report = final_evaluation(folder, check_run(folder, recipe, "changed"))
     diverged = report.get("diverged") if report else train_on_worker(recipe, folder, on_progress)
     play = functools.partial(evaluate, trained_team(folder, recipe), episodes=episodes, jobs=1)
     if not report or report["episodes"] != episodes:
         report = run_directory.write_evaluation(folder, play().to_dict() | {"diverged": diverged})
     of_the_run = {"diverged": diverged, "weights_sha256": report.get("weights_sha256")}
-    for config in (ablations.config_under(recipe, settings) for settings in tests):
-        if not ablations.find_test(ablations.stored_tests(folder), report, config):
-            ablations.store_test(folder, play(config).to_dict() | of_the_run)
-
-
-def _final_report(recipe: Recipe, folder: Path, trust: Trust) -> ablations.Report | None:
-    """The run's stored evaluation, if it has no training left to do."""
-    checkpoint = run_directory.check_run(folder, recipe, trust)
-    report = run_directory.read_evaluation(folder, recipe)
-    is_final = checkpoint and report and run_directory.is_evaluation_of(report, checkpoint)
-    return report if is_final else None
-
-
-def _is_done(run: PlannedRun, folder: Path, trust: Trust) -> bool:
-    report, stored = _final_report(run.recipe, folder, trust), ablations.stored_tests(folder)
-    if not report or report["episodes"] != run.episodes:
-        return False
-    configs = (ablations.config_under(run.recipe, settings) for settings in run.tests)
-    return all(ablations.find_test(stored, report, config) for config in configs)
+    for settings in tests:
+        if not any(ablations.find_tests(folder, recipe, [settings], report)):
+            tested = play(ablations.config_under(recipe, settings))
+            ablations.store_test(folder, tested.to_dict() | of_the_run)

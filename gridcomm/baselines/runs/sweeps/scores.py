@@ -1,37 +1,54 @@
-"""A sweep's tables for a paper."""
+"""A sweep's tables: its own table.md, and those for a paper."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from gridcomm.baselines.runs.sweeps import table
-from gridcomm.baselines.runs.sweeps.grid import (
-    Grid,
-    Labels,
-    cells_in,
-    methods_of,
-    reference_estimates,
-    reference_scores,
-    references,
-)
+from gridcomm.baselines.runs.sweeps.grid import Grid, Labels, References, cells_in, methods_of
 from gridcomm.baselines.runs.sweeps.table import Cell, estimate_of, measure_of, reports_of
 from gridcomm.evaluation.conditions import CONDITIONS
+from gridcomm.evaluation.export.estimates import IntervalEstimate
 from gridcomm.evaluation.export.improvement import improvement
 from gridcomm.evaluation.export.tables import Marked, Table, Value
 
 REFERENCE_NAMES = {"silent": "silent script", "ceiling": "silent ceiling", "oracle": "oracle"}
 
-_HEADINGS = [
-    *("row", "measure", "seeds", "training_steps", *CONDITIONS),
-    *("silent_script", "silent_ceiling", "oracle", "channel_ceiling", "cars_delivered"),
-    *("verdicts", "caveats", "general_aids", "task_specific_aids"),
-]
+_MEASURE_NAMES = {"success": "success ↑", "return": "return ↑", "steps": "episode length ↓"}
+_CAVEAT_MARK = "†"
 _BOLD = "Bold marks the best mean, which may be within the error of others."
 _VERDICT_MARKS = "A superscript counts the seeds whose verdict is used or certified."
 _IMPROVEMENT = """\
 The probability that a seed of `method` beats one of `against`, averaged over the tasks that both
 have, with a 95% bootstrap interval. `p` is that of a two-sided permutation test, uncorrected."""
+
+
+def markdown(cells: Mapping[str, Cell]) -> str:
+    """The sweep's table.md: each condition's score over the seeds, and the seeds' verdicts."""
+    rows, tests = [], []
+    for name, cell in cells.items():
+        title = Marked(name, mark=_CAVEAT_MARK if cell.get("caveats") else "")
+        measure, (general, task_specific) = _MEASURE_NAMES[measure_of(cell)], _aids(cell)
+        sent = [score.get("send_rate") for score in table.normal_scores(cell)]
+        row: dict[str, Value] = {
+            "run": title,
+            "seeds": len(cell["runs"]),
+            "steps": _mean_steps(cell),
+            "measure": measure,
+            **{condition: estimate_of(cell, condition) for condition in (*CONDITIONS, "greedy")},
+            "verdicts": table.verdicts(reports_of(cell)),
+            "sent": None if None in sent else IntervalEstimate(np.array(sent).mean(), share=True),
+            "general aids": general,
+            "task-specific aids": task_specific,
+        }
+        rows.append(row | {"cars delivered": cars} if (cars := _cars(cell)) else row)
+        for settings, tested in table.tests_of(cell):
+            row = {"run": title, "test": table.name_of(settings), "measure": measure}
+            row |= {condition: estimate_of(tested, condition) for condition in ("normal", "cut")}
+            tests.append(row | {"verdicts": table.verdicts(reports_of(tested))})
+    text = _table(rows, table.INTERVALS, _footnotes(cells.values())).markdown()
+    return f"{text}\n{_table(tests).markdown()}" if tests else text
 
 
 def every_score(grid: Grid, label: Labels, of_tests: bool = False) -> Table:
@@ -45,58 +62,48 @@ def every_score(grid: Grid, label: Labels, of_tests: bool = False) -> Table:
         for method, cell in row.items()
         for test in (table.tests_of(cell) if of_tests else [({}, cell)])
     ]
-    keys = list(dict.fromkeys(key for _, _, settings, _ in found for key in settings))
+    keys = dict.fromkeys(key for _, _, settings, _ in found for key in settings)
     rows = []
     for task, method, settings, cell in found:
-        values = [settings.get(key) for key in keys]
-        values = [x if x is None or type(x) in (int, float) else str(x) for x in values]
+        values = {key: x if type(x) in (int, float) else str(x) for key, x in settings.items()}
         same_task = [cell] if of_tests else grid[task].values()
-        rows.append([label(task), label(method), *values, *_columns(cell, same_task)])
-    return Table(["task", "method", *keys, *_HEADINGS], rows)
-
-
-def tested_grid(grid: Grid) -> Grid:
-    """Each test of a task as a task of its own."""
-    tested: Grid = {}
-    for task, row in grid.items():
-        for method, cell in row.items():
-            for settings, under in table.tests_of(cell):
-                tested.setdefault(f"{task}, {table.name_of(settings)}", {})[method] = under
-    return tested
+        names = {"task": label(task), "method": label(method)}
+        rows.append(names | keys | values | _columns(cell, References(same_task)))
+    return _table(rows)
 
 
 def main_scores(grid: Grid, label: Labels) -> Table:
     """A row for each method and each reference, and a column for each task."""
     methods = methods_of(grid)
-    found = {task: reference_estimates(row.values()) for task, row in grid.items()}
-    keys = dict.fromkeys(key for each in found.values() for key in each)
+    references = {task: References(row.values()) for task, row in grid.items()}
+    keys = dict.fromkeys(key for each in references.values() for key in each.estimates)
     others = sorted(keys, key=lambda key: (key == "oracle", key == "ceiling"))
     titles = [REFERENCE_NAMES.get(key, f"silent script, {key}") for key in others]
-    # A label for the method "silent" is not meant for the silent script.
+    # Only a whole title is relabelled, since a label for the method "silent" is not the script's.
     names = [*map(label, methods), *(label.labels.get(title, title) for title in titles)]
-    alone = len(grid) == 1
-    columns: list[tuple[str, list[Value]]] = []
+    columns: list[tuple[str, Mapping[str, Value], Mapping[str, Value]]] = []
     for task, row in grid.items():
-        measure = table.MEASURE_NAMES[measure_of(next(iter(row.values())))]
-        scores = _marked_scores(row, count_verdicts=not alone)
-        values: list[Value] = [*map(scores.get, methods), *map(found[task].get, others)]
-        columns.append((f"{label(task)}\n{measure}", values))
-        if any(
-            cars := [table.delivered_by(row[each]) if each in row else None for each in methods]
-        ):
-            scripts = reference_scores(row.values())
-            cars += [
-                table.delivered([scripts[key][0]]) if key in scripts else None for key in others
-            ]
-            columns.append((f"{label(task)}\ncars delivered ↑", [*cars]))
-        if alone:
-            words = [table.verdicts(reports_of(row[method])) for method in methods]
-            columns.append(("verdicts", [*words, *[None] * len(others)]))
-    footnotes = [_BOLD] if alone else [_BOLD, _VERDICT_MARKS]
-    footnotes += table.footnotes_of(cells_in(grid))
-    note = "\n".join([table.INTERVALS, *_aids_used(grid, label)])
-    rows = [[name, *(values[index] for _, values in columns)] for index, name in enumerate(names)]
-    return Table(["", *(heading for heading, _ in columns)], rows, note, footnotes, [len(methods)])
+        measure = _MEASURE_NAMES[measure_of(next(iter(row.values())))]
+        scores = _marked_scores(row, count_verdicts=len(grid) > 1)
+        columns.append((f"{label(task)}\n{measure}", scores, references[task].estimates))
+        cars = {method: _cars(cell) for method, cell in row.items()}
+        if any(cars.values()):
+            columns.append((f"{label(task)}\ncars delivered ↑", cars, references[task].cars))
+        if len(grid) == 1:
+            words = {method: table.verdicts(reports_of(cell)) for method, cell in row.items()}
+            columns.append(("verdicts", words, {}))
+    values = [[*map(ours.get, methods), *map(theirs.get, others)] for _, ours, theirs in columns]
+    return Table(
+        headings=["", *(heading for heading, _, _ in columns)],
+        rows=list(zip(names, *values, strict=True)),
+        note="\n".join([table.INTERVALS, *_aids_used(grid, label)]),
+        footnotes=[
+            _BOLD,
+            *([_VERDICT_MARKS] if len(grid) > 1 else []),
+            *_footnotes(cells_in(grid)),
+        ],
+        rules=[len(methods)],
+    )
 
 
 def improvements(grid: Grid, label: Labels) -> Table:
@@ -109,57 +116,62 @@ def improvements(grid: Grid, label: Labels) -> Table:
             found = improvement(first, second)
             if found.probability.value < 0.5:
                 pair, found = pair[::-1], improvement(second, first)
-            notes.append(
-                " ".join(table.caveats_of(row[method] for row in shared for method in pair))
-            )
-            probability = Marked(found.probability, mark=table.CAVEAT_MARK if notes[-1] else "")
+            caveats = table.caveats_of(row[method] for row in shared for method in pair)
+            probability = Marked(found.probability, mark=_CAVEAT_MARK if caveats else "")
             rows.append([*map(label, pair), len(shared), probability, found.p_value])
-    footnotes = table.footnotes_of(cells_in(grid))
+            notes.append(" ".join(caveats))
     headings = ["method", "against", "tasks", "probability", "p"]
-    return Table(headings, rows, _IMPROVEMENT, footnotes, row_notes=notes)
+    return Table(headings, rows, _IMPROVEMENT, _footnotes(cells_in(grid)), row_notes=notes)
 
 
-def _columns(cell: Cell, same_task: Iterable[Cell]) -> list[Value]:
-    cars = table.delivered_by(cell)
-    return [
-        *(cell["name"], measure_of(cell), len(cell["runs"]), table.mean_steps(cell)),
-        *(estimate_of(cell, condition) for condition in CONDITIONS),
-        *references(same_task).values(),
-        reports_of(cell)[0].get("channel_ceiling"),
-        cars.value if cars else None,
-        table.verdicts(reports_of(cell)),
-        " ".join(table.caveats_of([cell])),
-        *table.named_aids(cell),
-    ]
+def _table(rows: list[dict[str, Value]], note: str = "", footnotes: Sequence[str] = ()) -> Table:
+    headings = list(dict.fromkeys(heading for row in rows for heading in row))
+    return Table(headings, [[*map(row.get, headings)] for row in rows], note, footnotes)
+
+
+def _columns(cell: Cell, references: References) -> dict[str, Value]:
+    cars, (general, task_specific) = _cars(cell), _aids(cell)
+    return {
+        "row": cell["name"],
+        "measure": measure_of(cell),
+        "seeds": len(cell["runs"]),
+        "training_steps": _mean_steps(cell),
+        **{condition: estimate_of(cell, condition) for condition in CONDITIONS},
+        **{name.replace(" ", "_"): references.levels.get(x) for x, name in REFERENCE_NAMES.items()},
+        "channel_ceiling": reports_of(cell)[0].get("channel_ceiling"),
+        "cars_delivered": cars.value if cars else None,
+        "verdicts": table.verdicts(reports_of(cell)),
+        "caveats": " ".join(table.caveats_of([cell])),
+        "general_aids": general,
+        "task_specific_aids": task_specific,
+    }
 
 
 def _marked_scores(row: Mapping[str, Cell], count_verdicts: bool) -> dict[str, Marked]:
     """Each method's score. The best is bold, as is any that rounds to the same figure."""
-
-    def printed(method: str) -> str:
-        return str(estimate_of(row[method])).partition(" ")[0]
-
+    printed = {method: str(estimate_of(cell)).partition(" ")[0] for method, cell in row.items()}
     best = max(row, key=lambda method: _higher_is_better(row[method]).mean())
     scores = {}
     for method, cell in row.items():
-        found = [report["verdict"] for report in reports_of(cell) if report["verdict"]]
+        found = [report["verdict"] for report in reports_of(cell)]
         talks = "cut" in reports_of(cell)[0]["conditions"]
         used = sum(verdict in ("used", "certified") for verdict in found)
-        mark = f"{used}/{len(cell['runs'])}" if count_verdicts and talks else ""
+        mark = f"{used}/{len(found)}" if count_verdicts and talks else ""
         if "leak" in found:
             mark += " leak"
         if cell.get("caveats"):
-            mark += table.CAVEAT_MARK
-        is_best = len(row) > 1 and printed(method) == printed(best)
+            mark += _CAVEAT_MARK
+        is_best = len(row) > 1 and printed[method] == printed[best]
         scores[method] = Marked(estimate_of(cell), is_best, mark)
     return scores
 
 
 def _aids_used(grid: Grid, label: Labels) -> list[str]:
+    """A sentence for each set of aids, which names the methods that trained with it."""
     users: dict[str, dict[str, list[str]]] = {}
     for task, row in grid.items():
         for method, cell in row.items():
-            aids = "General aids: {}. Task-specific aids: {}.".format(*table.named_aids(cell))
+            aids = "General aids: {}. Task-specific aids: {}.".format(*_aids(cell))
             users.setdefault(aids, {}).setdefault(label(method), []).append(label(task))
     sentences = []
     for aids, used in users.items():
@@ -171,7 +183,24 @@ def _aids_used(grid: Grid, label: Labels) -> list[str]:
     return sentences
 
 
+def _aids(cell: Cell) -> list[str]:
+    aids = table.aids_of(cell)
+    return [", ".join(aids[kind]) or "none" for kind in ("general", "task_specific")]
+
+
+def _cars(cell: Cell) -> IntervalEstimate | None:
+    return table.delivered(table.normal_scores(cell))
+
+
+def _mean_steps(cell: Cell) -> int:
+    return round(np.mean([run["steps"] for run in cell["runs"]]))
+
+
+def _footnotes(cells: Iterable[Cell]) -> list[str]:
+    return [f"{_CAVEAT_MARK} {text}" for text in table.caveats_of(cells)]
+
+
 def _higher_is_better(cell: Cell) -> np.ndarray:
     measure = measure_of(cell)
-    scores = np.array([report["conditions"]["normal"][measure] for report in reports_of(cell)])
+    scores = np.array([score[measure] for score in table.normal_scores(cell)])
     return -scores if measure == "steps" else scores

@@ -11,10 +11,10 @@ from gridcomm.baselines.runs.checkpoint import load_checkpoint
 from gridcomm.baselines.runs.logs import LOGGED_AS, learning_curve, read_metrics
 from gridcomm.baselines.runs.run_directory import read_evaluation
 from gridcomm.baselines.runs.sweeps import ablations, plots
-from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of, methods_of
+from gridcomm.baselines.runs.sweeps.grid import Labels, grid_of, methods_of, tested_grid
 from gridcomm.baselines.runs.sweeps.plan import PlannedRun
-from gridcomm.baselines.runs.sweeps.scores import REFERENCE_NAMES, tested_grid
-from gridcomm.baselines.runs.sweeps.table import Cell, markdown, measure_of, with_caveats
+from gridcomm.baselines.runs.sweeps.scores import REFERENCE_NAMES, markdown
+from gridcomm.baselines.runs.sweeps.table import Cell, measure_of, with_caveats
 from gridcomm.common import checks, files, manifest
 from gridcomm.evaluation.export import figures
 
@@ -50,7 +50,7 @@ def write_summary(
 def check_summary(planned: Sequence[PlannedRun], labels: Mapping[str, str], out: Path) -> None:
     """Refuse now what `write_summary` or `export` would refuse after the training."""
     manifest.check(out, [RESULTS_FILE, TABLE_FILE, CURVES_FILE], older=_has_older_results(out))
-    cells = {}  # with only the keys that name tasks and methods
+    cells = {}  # stand-ins for the results, with enough to name the tasks and the methods
     for run in {run.row: run for run in planned}.values() if labels else ():
         config = run.recipe.config().without_aids()
         report = {"task": config.task.id, "options": config.options()}
@@ -95,6 +95,7 @@ def stored_results(path: Path) -> dict[str, Any] | None:
 
 
 def _has_older_results(out: Path) -> bool:
+    """Whether an earlier version, which kept no manifest, finished a sweep here."""
     return not (out / manifest.MANIFEST_FILE).exists() and bool(stored_results(out / RESULTS_FILE))
 
 
@@ -111,10 +112,9 @@ def _results_of(run: PlannedRun, folder: Path, cell: Cell) -> dict[str, Any]:
         "evaluation": report,
     }
     if report and run.tests:
-        stored = ablations.stored_tests(folder)
-        configs = [ablations.config_under(run.recipe, settings) for settings in run.tests]
+        found = ablations.find_tests(folder, run.recipe, run.tests, report)
         results["tests"] = [
-            {"settings": settings, "evaluation": ablations.find_test(stored, report, config)}
-            for settings, config in zip(run.tests, configs, strict=True)
+            {"settings": settings, "evaluation": tested}
+            for settings, tested in zip(run.tests, found, strict=True)
         ]
     return results

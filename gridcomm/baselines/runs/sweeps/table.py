@@ -9,26 +9,20 @@ from typing import Any
 import numpy as np
 
 from gridcomm.baselines.runs.recipes import parse_recipe
+from gridcomm.baselines.runs.run_directory import StoredReport
 from gridcomm.baselines.runs.user_code.loading import references_in
-from gridcomm.evaluation.conditions import CONDITIONS
 from gridcomm.evaluation.export.estimates import IntervalEstimate
-from gridcomm.evaluation.export.tables import Marked, Table, Value
 
 Cell = dict[str, Any]
 """One row, as `results.json` stores it under `cells`: a recipe, and its run for each seed."""
-Report = dict[str, Any]
 
 INTERVALS = (
     "Means over seeds in evaluation, with approximate 95% intervals that include the error of the "
     "seeds and of the episodes. One seed has no interval."
 )
-CAVEAT_MARK = "†"
-MEASURE_NAMES = {"success": "success ↑", "return": "return ↑", "steps": "episode length ↓"}
-
-_AIDS = {"general": "general aids", "task_specific": "task-specific aids"}
 
 
-def reports_of(cell: Cell) -> list[Report]:
+def reports_of(cell: Cell) -> list[StoredReport]:
     return [run["evaluation"] for run in cell["runs"]]
 
 
@@ -42,7 +36,7 @@ def measure_of(cell: Cell) -> str:
 
 
 def median_run(cell: Cell) -> dict[str, Any]:
-    """The median run, by its score on fresh episodes if it has one. Of two, the worse is taken."""
+    """The median run, or the worse of the middle two. A score on fresh episodes is preferred."""
     measure = measure_of(cell)
 
     def merit(run: dict[str, Any]) -> tuple[float, float]:
@@ -52,7 +46,7 @@ def median_run(cell: Cell) -> dict[str, Any]:
     return sorted(cell["runs"], key=merit)[(len(cell["runs"]) - 1) // 2]
 
 
-def span_of(report: Report, measure: str) -> tuple[float, float]:
+def span_of(report: StoredReport, measure: str) -> tuple[float, float]:
     """The least and the most that the measure can be."""
     if measure == "success":
         return 0, 1
@@ -62,13 +56,13 @@ def span_of(report: Report, measure: str) -> tuple[float, float]:
     return low, high
 
 
-def over_episodes(score: Mapping[str, Any], report: Report, measure: str) -> IntervalEstimate:
+def over_episodes(score: Mapping[str, Any], report: StoredReport, measure: str) -> IntervalEstimate:
     """One of a report's scores, with the interval that its episodes give."""
     value, (least, most) = score[measure], span_of(report, measure)
     if ends := score.get(f"{measure}_ci"):
         low, high = ends
     elif "episodes" in report and math.isfinite(most - least):
-        # Older reports have no interval for steps. This is the largest variance in the range.
+        # Older reports have no interval for steps, so assume the largest possible variance.
         variance = max(0, (value - least) * (most - value))
         margin = 1.96 * math.sqrt(variance / report["episodes"])
         low, high = value - margin, value + margin
@@ -97,8 +91,9 @@ def delivered(scores: Sequence[Mapping[str, Any]]) -> IntervalEstimate | None:
     return None if None in counts else IntervalEstimate(float(np.mean(counts)))
 
 
-def delivered_by(cell: Cell) -> IntervalEstimate | None:
-    return delivered([report["conditions"]["normal"] for report in reports_of(cell)])
+def normal_scores(cell: Cell) -> list[dict[str, Any]]:
+    """Each seed's score with its messages intact."""
+    return [report["conditions"]["normal"] for report in reports_of(cell)]
 
 
 def aids_of(cell: Cell) -> dict[str, list[str]]:
@@ -108,22 +103,17 @@ def aids_of(cell: Cell) -> dict[str, list[str]]:
     if not references_in(cell["recipe"]):  # parsing a recipe runs the modules that it names
         with suppress(ValueError):
             return parse_recipe(cell["recipe"], "a stored row").aids_by_kind()
-    return {kind: ["not recorded"] for kind in _AIDS}
+    return {"general": ["not recorded"], "task_specific": ["not recorded"]}
 
 
-def named_aids(cell: Cell) -> list[str]:
-    aids = aids_of(cell)
-    return [", ".join(aids[kind]) or "none" for kind in _AIDS]
-
-
-def verdicts(reports: Sequence[Report]) -> str:
+def verdicts(reports: Sequence[StoredReport]) -> str:
     found = [report["verdict"] for report in reports if report["verdict"]]
     found += ["diverged" for report in reports if report.get("diverged")]
     return ", ".join(f"{found.count(name)} {name}" for name in sorted(set(found)))
 
 
 def with_caveats(cells: Mapping[str, Cell]) -> dict[str, Cell]:
-    """Give each row its `caveats`: the sentences that must go wherever its score goes."""
+    """Add each row's `caveats`, which are warnings that every output prints with its score."""
     caveats: dict[str, list[str]] = {name: [] for name in cells}
     trained_by = defaultdict(list)
     for name, cell in cells.items():
@@ -151,10 +141,6 @@ def caveats_of(cells: Iterable[Cell]) -> list[str]:
     return list(dict.fromkeys(text for cell in cells for text in cell.get("caveats", ())))
 
 
-def footnotes_of(cells: Iterable[Cell]) -> list[str]:
-    return [f"{CAVEAT_MARK} {text}" for text in caveats_of(cells)]
-
-
 def tests_of(cell: Cell) -> list[tuple[dict[str, Any], Cell]]:
     """The settings of each test, with the row as it was evaluated under them."""
     return [
@@ -168,35 +154,3 @@ def tests_of(cell: Cell) -> list[tuple[dict[str, Any], Cell]]:
 
 def name_of(settings: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={value}" for key, value in settings.items())
-
-
-def markdown(cells: Mapping[str, Cell]) -> str:
-    """The sweep's table.md: each condition's score over the seeds, and the seeds' verdicts."""
-    has_cars = any(map(delivered_by, cells.values()))
-    headings = ["run", "seeds", "steps", "measure", *CONDITIONS, "greedy", "verdicts", "sent"]
-    headings += [*_AIDS.values(), "cars delivered"] if has_cars else _AIDS.values()
-    rows, tests = [], []
-    for name, cell in cells.items():
-        title = Marked(name, mark=CAVEAT_MARK if cell.get("caveats") else "")
-        measure = MEASURE_NAMES[measure_of(cell)]
-        sent = [report["conditions"]["normal"].get("send_rate") for report in reports_of(cell)]
-        row: list[Value] = [
-            *(title, len(cell["runs"]), mean_steps(cell), measure),
-            *(estimate_of(cell, condition) for condition in (*CONDITIONS, "greedy")),
-            verdicts(reports_of(cell)),
-            None if None in sent else IntervalEstimate(float(np.mean(sent)), share=True),
-            *named_aids(cell),
-        ]
-        rows.append([*row, delivered_by(cell)] if has_cars else row)
-        for settings, tested in tests_of(cell):
-            scores = [estimate_of(tested), estimate_of(tested, "cut"), verdicts(reports_of(tested))]
-            tests.append([title, name_of(settings), measure, *scores])
-    text = Table(headings, rows, INTERVALS, footnotes_of(cells.values())).markdown()
-    if tests:
-        headings = ["run", "test", "measure", "normal", "cut", "verdicts"]
-        text += "\n" + Table(headings, tests).markdown()
-    return text
-
-
-def mean_steps(cell: Cell) -> int:
-    return round(np.mean([run["steps"] for run in cell["runs"]]))

@@ -17,7 +17,7 @@ BEST_FILE, TRIALS_FILE = "best.toml", "trials.csv"
 
 
 def own_table(recipe: str | os.PathLike[str], out: Path) -> dict[str, Any]:
-    """The keys of `recipe`, for a file in `out`. A shipped recipe is only named, as the base."""
+    """The table that best.toml in `out` starts from. A shipped recipe becomes its `base`."""
     if isinstance(recipe, str) and recipe in shipped.recipes():
         return {"base": recipe}
     path = find_recipe(recipe)

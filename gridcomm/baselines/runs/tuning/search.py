@@ -7,10 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from gridcomm.baselines.algorithms.recipe import Recipe, differences
 from gridcomm.baselines.runs.partners import open_partner
@@ -18,13 +17,7 @@ from gridcomm.baselines.runs.recipes import check_new_runs, load_recipe
 from gridcomm.baselines.runs.run_directory import check_fingerprints, fingerprints_of
 from gridcomm.baselines.runs.tuning import outputs
 from gridcomm.baselines.runs.tuning.space import Range, Space, extremes, first_trials, space_of
-from gridcomm.baselines.runs.tuning.trial import (
-    TUNING_SEED,
-    TrialResult,
-    TrialRun,
-    run_trial,
-    scales_of,
-)
+from gridcomm.baselines.runs.tuning.trial import TUNING_SEED, TrialRun, run_trial, scales_of
 from gridcomm.baselines.runs.user_code.loading import check_storable, code_of, recipe_table
 from gridcomm.baselines.runs.user_code.packing import PackedRecipe
 from gridcomm.baselines.runs.workers import Call, check_workers, run_calls
@@ -97,7 +90,7 @@ def tune(
                 try:
                     runs = problem.runs(trial.params)
                 except ValueError as error:  # these settings do not fit together
-                    on_progress(_record(trial, problem, None, error))
+                    on_progress(_record(trial, None, error))
                     continue
                 earlier = study.get_trials(states=[TrialState.COMPLETE])
                 folder = out / "trials" / str(trial.number)
@@ -108,7 +101,7 @@ def tune(
             for trial, outcome, error in results:
                 if error and trial.number == 0:  # it stays unfinished, so a repeat tries it again
                     raise ValueError(f"the recipe failed as it is given: {error}") from error
-                on_progress(_record(trial, problem, outcome, error))
+                on_progress(_record(trial, outcome, error))
         _write(study, problem, space, table, out)
     return study
 
@@ -198,8 +191,8 @@ class _Problem:
 @contextmanager
 def _opened_study(out: Path, setup: Mapping[str, Any], trust: Trust) -> Iterator[optuna.Study]:
     path = out / STUDY_FILE
-    if not path.is_file() and not files.is_unused(out):
-        raise ValueError(f"{out} holds other files than a search's: choose another directory")
+    if not path.is_file():
+        files.check_new_folder(out)
     with files.locked(out, "tuning"):
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         Path(f"{path}.lock").unlink(missing_ok=True)  # Optuna's own, which a kill can leave
@@ -243,22 +236,19 @@ def _trials(
             yield study.ask(space)
 
 
-def _record(
-    trial: optuna.Trial, problem: _Problem, outcome: TrialResult | None, error: BaseException | None
-) -> str:
-    """Record how the trial ended, and say so in a line."""
-    settings = " ".join(f"{key.partition('.')[2]}={_short(x)}" for key, x in trial.params.items())
-    for step, value in outcome.reported.items() if outcome else ():
+def _record(trial: optuna.Trial, outcome: FrozenTrial | None, error: BaseException | None) -> str:
+    """Copy how the trial ended on its worker into the study, and say so in a line."""
+    outcome = outcome or optuna.create_trial(
+        state=TrialState.FAIL, user_attrs={"note": f"failed: {error}"}
+    )
+    for step, value in outcome.intermediate_values.items():
         trial.report(value, step)
-    if outcome and outcome.value is not None:
-        means = np.reshape(outcome.scores, (len(problem.seeds), -1)).mean(axis=0)
-        trial.set_user_attr("scores", dict(zip(problem.given, means.tolist(), strict=True)))
-        trial.study.tell(trial, outcome.value)
-        return f"trial {trial.number}: score {outcome.value:.3f} ({settings})"
-    note = outcome.stopped if outcome else f"failed: {error}"
-    trial.set_user_attr("note", note)
-    trial.study.tell(trial, state=TrialState.PRUNED if outcome else TrialState.FAIL)
-    return f"trial {trial.number}: {note} ({settings})"
+    for key, value in outcome.user_attrs.items():
+        trial.set_user_attr(key, value)
+    note = outcome.user_attrs.get("note")
+    trial.study.tell(trial, None if note else outcome.value, outcome.state)
+    settings = " ".join(f"{key.partition('.')[2]}={_short(x)}" for key, x in trial.params.items())
+    return f"trial {trial.number}: {note or f'score {outcome.value:.3f}'} ({settings})"
 
 
 def _write(

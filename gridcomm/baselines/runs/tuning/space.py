@@ -4,6 +4,7 @@ import math
 import re
 import typing
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Literal, TypeAlias
 
 from optuna.distributions import (
@@ -33,21 +34,21 @@ _FIRST_RATES = (1 / 10, 1 / 3, 3)
 def space_of(recipes: Sequence[Recipe], search: Mapping[str, Range] | None) -> Space:
     """The ranges by dotted key. By default, the usual settings and a user's policy's options."""
     recipe, fields = recipes[0], _fields(recipes[0])
-    idle = {key: why for key, why in recipe.idle_settings().items() if _is_idle(key, recipes)}
+    idle = set(fields).intersection(*(each.idle_settings() for each in recipes))
     space = {}
     if search:
         for name, wanted in search.items():
             key = _full_key(name, fields)
             if key in idle and len(search) == 1:
-                raise ValueError(f"{key} would have no effect: {idle[key]}")
-            if not (found := _distribution(key, fields[key], value_of(recipe, key), wanted)):
+                raise ValueError(f"{key} would have no effect: {recipe.idle_settings()[key]}")
+            if not (found := _distribution(key, fields[key], attrgetter(key)(recipe), wanted)):
                 raise ValueError(f"{name} has no usual range: give one, as in {name}=0.01..1")
             space[key] = found
         return space
     own = _own_options(recipe)
     for key, field in fields.items():
         is_wanted = (_name(key) in _USUAL or key in own) and key not in idle
-        if is_wanted and (found := _distribution(key, field, value_of(recipe, key), None)):
+        if is_wanted and (found := _distribution(key, field, attrgetter(key)(recipe), None)):
             space[key] = found
     return space
 
@@ -68,11 +69,6 @@ def extremes(distribution: Any) -> Sequence[Any]:
     if isinstance(distribution, CategoricalDistribution):
         return distribution.choices
     return distribution.low, distribution.high
-
-
-def value_of(recipe: Recipe, key: str) -> Any:
-    table, name = key.split(".")
-    return getattr(getattr(recipe, table), name)
 
 
 def _fields(recipe: Recipe) -> dict[str, FieldInfo]:
@@ -102,10 +98,6 @@ def _name(key: str) -> str:
 def _full_key(name: str, fields: Mapping[str, FieldInfo]) -> str:
     keys = {key.partition(".")[2]: key for key in fields} | {key: key for key in fields}
     return keys[checks.one_of("setting to search", name, keys)]
-
-
-def _is_idle(key: str, recipes: Sequence[Recipe]) -> bool:
-    return all(key in recipe.idle_settings() for recipe in recipes)
 
 
 def _distribution(key: str, field: FieldInfo, value: Any, wanted: Range) -> BaseDistribution | None:

@@ -1,12 +1,14 @@
 """One trial on a worker: its runs one after another, until Optuna's pruner stops them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 import optuna
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from gridcomm.baselines.runs.checkpoint import trained_team
 from gridcomm.baselines.runs.logs import LOGGED_AS, Metrics, read_metrics, series
@@ -48,7 +50,7 @@ class Scale(NamedTuple):
 
 
 def scales_of(config: Config, episodes: int) -> tuple[Scale, Scale]:
-    """The scale of the final score, and that of the logged metric which the pruner watches."""
+    """The scale of a run's final score, and the scale of the metric in its log."""
     references = play_references(config, episodes, TUNING_SEED)
     if product := TIMES.join(config.rules.compared_by):  # cars that park would win on success
         return Scale.of(product, references), Scale.of("return", references)
@@ -65,77 +67,58 @@ class TrialRun(NamedTuple):
     episodes: int
 
 
-class TrialResult(NamedTuple):
-    scores: list[float]
-    """The scores of the runs that finished, in their tasks' own measures."""
-    reported: dict[int, float]
-    """What the pruner saw at each of its steps."""
-    value: float | None = None
-    """The mean normalised score. It is None if the trial was stopped."""
-    stopped: str = ""
-
-
 def run_trial(
     runs: Sequence[TrialRun], earlier: Sequence[FrozenTrial], folder: Path, on_progress: OnProgress
-) -> TrialResult:
-    """A worker may have no access to the study, so it prunes against a copy of `earlier` trials."""
+) -> FrozenTrial:
+    """A worker may have no access to the study, so it makes one from the `earlier` trials.
+
+    The pruner compares the sum of the normalised scores so far. The result has the attribute
+    `scores`, with each task's mean in its own measure, or else a `note` on why it was stopped.
+    """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     pruner = optuna.pruners.MedianPruner(n_startup_trials=_TRIALS_BEFORE_PRUNING)
     study = optuna.create_study(direction="maximize", pruner=pruner)
     study.add_trials(earlier)
-    progress = _PrunedTrial(study.ask(), on_progress)
-    scores: list[float] = []
-    try:
-        for run in runs:
-            if scores and progress.trial.should_prune():
-                raise optuna.TrialPruned("pruned")
-            scores.append(progress.train_and_score(run, folder / run.folder))
-    except optuna.TrialPruned as stop:
-        return TrialResult(scores, progress.reported, stopped=str(stop))
-    return TrialResult(scores, progress.reported, progress.total / len(runs))
+    trial, total, scores = study.ask(), 0.0, defaultdict(list)
+    for index, run in enumerate(runs):
+        first_step = index * (len(_PRUNING_POINTS) + 1)
+        try:
+            score = _score(run, folder / run.folder, trial, first_step, total, on_progress)
+        except optuna.TrialPruned as stop:
+            trial.set_user_attr("note", str(stop))
+            return study.tell(trial, state=TrialState.PRUNED)
+        scores[run.task].append(score)
+        total += run.score_scale.normalised(score)
+        trial.report(total, first_step + len(_PRUNING_POINTS))
+    trial.set_user_attr("scores", {task: fmean(each) for task, each in scores.items()})
+    return study.tell(trial, total / len(runs))
 
 
-class _PrunedTrial:
-    """It gives the pruner the sum of the normalised scores of its runs so far."""
+def _score(
+    run: TrialRun, folder: Path, trial: optuna.Trial, step: int, total: float, log: OnProgress
+) -> float:
+    """Train and play a run. At each pruning point, report the sixth of the budget before it."""
+    points, metric = list(enumerate(_PRUNING_POINTS, step)), LOGGED_AS[run.log_scale.measure]
 
-    def __init__(self, trial: optuna.Trial, on_progress: OnProgress) -> None:
-        self.trial, self.on_progress = trial, on_progress
-        self.reported: dict[int, float] = {}
-        self.total, self.first_step = 0.0, 0
-
-    def train_and_score(self, run: TrialRun, folder: Path) -> float:
-        def watch(row: Metrics) -> None:
-            self.on_progress(row)
-            has_reported = self._report_training(run.log_scale, folder, row["progress"])
-            if has_reported and row["progress"] < 1 and self.trial.should_prune():
-                raise optuna.TrialPruned("pruned")
-
-        recipe = run.packed.unpack()
-        if diverged := train_on_worker(recipe, folder, watch):
-            raise optuna.TrialPruned(diverged)
-        self._report_training(
-            run.log_scale, folder, 1
-        )  # it may have finished before an interruption
-        arena = TaskArena(recipe.config().without_aids())
-        played = play_episodes(trained_team(folder, recipe), arena, run.episodes, TUNING_SEED)
-        score = float(played.values(run.score_scale.measure).mean())
-        self.total += run.score_scale.normalised(score)
-        self._report(self.first_step + len(_PRUNING_POINTS), self.total)
-        self.first_step += len(_PRUNING_POINTS) + 1
-        return score
-
-    def _report_training(self, scale: Scale, folder: Path, progress: float) -> bool:
-        """Report the mean over the sixth of the budget before each pruning point so far."""
-        count, metric = len(self.reported), LOGGED_AS[scale.measure]
-        for step, share in enumerate(_PRUNING_POINTS, self.first_step):
-            if share > progress or step in self.reported:
-                continue
+    def report(progress: float) -> None:
+        while points and points[0][1] <= progress:
+            step, share = points.pop(0)
             when, values, episodes = series(read_metrics(folder), "progress", metric)
             if (recent := (share - 1 / 6 < when) & (when <= share)).any():
-                mean = np.average(values[recent], weights=episodes[recent])
-                self._report(step, self.total + scale.normalised(float(mean)))
-        return len(self.reported) > count
+                mean = float(np.average(values[recent], weights=episodes[recent]))
+                trial.report(total + run.log_scale.normalised(mean), step)
+        if progress < 1 and trial.should_prune():
+            raise optuna.TrialPruned("pruned")
 
-    def _report(self, step: int, value: float) -> None:
-        self.reported[step] = value
-        self.trial.report(value, step)
+    def watch(row: Metrics) -> None:
+        log(row)
+        report(row["progress"])
+
+    report(0)  # the pruner may stop the trial for its previous run
+    recipe = run.packed.unpack()
+    if diverged := train_on_worker(recipe, folder, watch):
+        raise optuna.TrialPruned(diverged)
+    report(1)  # a run that finished before an interruption logs no more rows
+    arena = TaskArena(recipe.config().without_aids())
+    played = play_episodes(trained_team(folder, recipe), arena, run.episodes, TUNING_SEED)
+    return float(played.values(run.score_scale.measure).mean())

@@ -36,7 +36,7 @@ class Definition:
         self._words = [word for part in self._parts for word in self._describe(part)]
 
     def fingerprint(self, name: str) -> dict[str, str]:
-        """Empty for gridcomm's own classes. Bytecode varies, so the key has Python's version."""
+        """It is empty for gridcomm's own classes. The key names Python's version of bytecode."""
         words = self._words + [word for part in self._parts for word in _installed_package(part)]
         checksum = hashlib.sha256(repr(words).encode()).hexdigest()
         return {f"{name}/{sys.implementation.cache_tag}": checksum} if words else {}

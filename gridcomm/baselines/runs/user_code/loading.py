@@ -42,14 +42,21 @@ def recipe_table(recipe: Recipe) -> dict[str, Any]:
     return table
 
 
+def recipe_differences(ours: Recipe, theirs: Recipe, *ignored: str) -> str:
+    """The first keys in which two recipes differ as they are stored, in words."""
+    blanks = dict.fromkeys(["about", *ignored])
+    tables = (files.as_json(recipe_table(recipe) | blanks) for recipe in (ours, theirs))
+    return "; ".join(differences(*tables)[:3])
+
+
 def check_storable(recipe: Recipe) -> None:
     """Refuse a recipe that would not read back from a checkpoint as it is now."""
     try:
         table = json.loads(json.dumps(recipe_table(recipe), allow_nan=False))
         json.dumps(recipe.config().options(), allow_nan=False)
         again = parse_recipe(table, "its stored recipe")
-        if changed := differences(files.as_json(recipe_table(again)), table):
-            raise ValueError(f"read back, its {changed[0]}")
+        if changed := recipe_differences(again, recipe):
+            raise ValueError(f"read back, its {changed}")
         if _policy_of(again) is not _policy_of(recipe):
             raise ValueError(f"{kind_of(table)} names another class: rename the agent's file")
     except (TypeError, ValueError) as error:
@@ -135,12 +142,13 @@ def references_in(table: Mapping[str, Any]) -> list[str]:
 
 
 def _uses_the_copy(copy: CodeCopy, path: Path, trust: Trust) -> bool:
+    """The copy stands in for originals that are gone, or have changed without `trust="changed"`."""
     found = {source: _original(source, path) for source in copy.sources.values()}
     if trust == "changed":
         is_needed = None in found.values()
     else:
         is_needed = not all(file and source.matches(file) for source, file in found.items())
-    if copy.is_imported():  # it has run already, so it needs no more trust
+    if copy.is_imported():  # the user trusted it earlier in this process
         return is_needed or not (trust or any(map(loaded_file, copy.sources)))
     return is_needed and bool(trust) and copy.is_complete()
 

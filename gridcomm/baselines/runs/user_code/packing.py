@@ -41,6 +41,7 @@ class PackedRecipe(NamedTuple):
         return cls(table, sources, cloudpickle.dumps((task, from_main)))
 
     def unpack(self) -> Recipe:
+        """On the worker: import the modules, register the task, and parse the recipe."""
         with _unpacking:
             if not all(map(_is_imported, self.sources)):
                 self._import_sources()

@@ -16,7 +16,7 @@ from gridcomm.baselines.agents import LDC
 from gridcomm.baselines.runs.checkpoint import load_checkpoint
 from gridcomm.baselines.runs.tuning import search, tune
 from gridcomm.baselines.runs.tuning.space import extremes, space_of
-from gridcomm.baselines.runs.tuning.trial import Scale, TrialResult, TrialRun, run_trial, scales_of
+from gridcomm.baselines.runs.tuning.trial import Scale, TrialRun, run_trial, scales_of
 from gridcomm.baselines.runs.user_code.packing import PackedRecipe
 from gridcomm.cli import main
 from gridcomm.engine import configure
@@ -42,7 +42,8 @@ def planted(monkeypatch, workers_in_this_process):
     def score(runs, earlier, folder, on_progress):
         tried.append([run.packed.recipe for run in runs])
         value = -abs(math.log10(runs[0].packed.recipe["training"]["learning_rate"] / 0.001))
-        return TrialResult([value] * len(runs), {2: value}, value)
+        scores = {"scores": {run.task: value for run in runs}}
+        return optuna.create_trial(value=value, intermediate_values={2: value}, user_attrs=scores)
 
     monkeypatch.setattr(search, "run_trial", score)
     monkeypatch.setattr(search, "scales_of", lambda config, episodes: (None, None))
@@ -149,7 +150,8 @@ def test_a_run_below_the_median_stops_early(tmp_path, others, pruned):
     )
     rows = []
     outcome = run_trial([run], earlier, tmp_path, rows.append)
-    assert (outcome.stopped == "pruned") == (outcome.value is None) == pruned
+    assert outcome.state.name == ("PRUNED" if pruned else "COMPLETE")
+    assert [*outcome.user_attrs] == ["note" if pruned else "scores"]
     assert (rows[-1]["progress"] < 0.5) == pruned
 
 
