@@ -7,17 +7,10 @@ from gridcomm.benchmark.suites.suite import NEWEST, load_suite
 from gridcomm.common import files, shipped
 from scripts.tables._markdown import table
 
-SOLVED = 0.9
-
 
 def _text(words):
     """An entry's name as character references, which neither Markdown nor HTML acts on."""
     return "".join(c if c.isalnum() or c in " ()-,." else f"&#{ord(c)};" for c in words)
-
-
-@functools.cache
-def _standings(version):
-    return with_references([], version)
 
 
 def tasks():
@@ -41,32 +34,19 @@ def _cell(standing, track):
 
 
 def board(version):
-    suite, standings = load_suite(version), _standings(version)
+    suite, standings = load_suite(version), with_references([], version)
+    tracks = suite.tracks if version == NEWEST else []
     rows = [
         [
             ", ".join(filter(None, [rank, standing.submission.training.division])),
             _text(standing.submission.name),
-            *(_cell(standing, track) for track in [None, *suite.tracks]),
+            *(_cell(standing, track) for track in [None, *tracks]),
             ", ".join(standing.submission.training.aids()) or "none",
         ]
         for rank, standing in ranked(standings)
     ]
-    text = table(["rank", "entry", "overall", *suite.tracks, "training aids"], rows)
+    text = table(["rank", "entry", "overall", *tracks, "training aids"], rows)
     return f"{text}\n\n{missing_baselines(suite, standings)}"
-
-
-def open_tasks(version):
-    standings = _standings(version)
-    [talker] = [each for each in standings if each.submission.name == "Talker script"]
-    learned, rows = [each for each in standings if each.submission.training.steps], []
-    for task in load_suite(version).tasks:
-        scores = {each.submission.name: each.task_score(task) for each in learned}
-        name = max(filter(scores.get, scores), key=lambda name: scores[name].value)
-        if scores[name].value <= SOLVED:
-            both = scores[name], talker.task_score(task)
-            cells = (f"{each.value:.2f} ({each.low:.2f} to {each.high:.2f})" for each in both)
-            rows.append([f"`{task}`", _text(name), *cells])
-    return table(["task", "best learned entry", "its score", "talker script"], rows)
 
 
 def coverage():
@@ -86,5 +66,4 @@ TABLES = {
     "bench-coverage": coverage,
     "bench-board": functools.partial(board, NEWEST),
     "bench-board-2": functools.partial(board, 2),
-    "bench-open-2": functools.partial(open_tasks, 2),
 }
