@@ -29,4 +29,4 @@ def usable_channel(spec: Spec) -> Channel | None:
 
 def in_talk_round(layout: Layout, obs: Array) -> Array:
     """(batch,) bool: the rows in which the next move is ignored."""
-    return obs[:, layout.observation.get(TALK_ROUND, slice(0))].any(axis=1)
+    return obs[:, layout.observation.get(TALK_ROUND, slice(0))].sum(axis=1) > 0
