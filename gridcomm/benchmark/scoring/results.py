@@ -221,7 +221,7 @@ class Result(Document):
 
     def content(self) -> dict[str, Any]:
         """As plain data. A result of an older format has only the keys that its file had."""
-        return self.model_dump(exclude_unset=self.format < RESULT_FORMAT)
+        return {"kind": self.kind} | self.model_dump(exclude_unset=self.format < RESULT_FORMAT)
 
     def sealed(self) -> Self:
         """With its checksum, which marks it as finished."""
