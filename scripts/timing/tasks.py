@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import multiprocessing.forkserver
 import os
 import resource
 import shlex
@@ -181,4 +182,6 @@ def _be_the_command(line, seconds):
     except SystemExit as stop:
         code = stop.code or 0
     finally:
+        # The benchmark's seats count in our CPU time only once their fork server has ended.
+        multiprocessing.forkserver._forkserver._stop()
         os._exit(code)
