@@ -179,6 +179,7 @@ class Trial:
         moves = np.zeros((self.copies, *self._moved.shape, move.stop), np.float32)
         changed = np.zeros(self.copies, np.bool_)
         lengths = self.recording.lengths[:, None] * (needed | (not self.skips_rows))
+        masks = masks & (lengths > 0)[..., None, None]
         for batch in self._donors if needed.any() else ():
             editor, stream = self._editor(names, masks, batch), f"same/{self.seed}/{batch.start}"
             episodes, own = np.tile(batch, self.copies), lengths[:, batch].reshape(-1, n)
@@ -205,8 +206,8 @@ class Trial:
         return np.hstack(returns)
 
     def _editor(self, names: str | Array, masks: Array, batch: range) -> InboxEditor:
-        names = np.broadcast_to(names, self.copies)
-        return InboxEditor(self.recording.channel, self._donors[batch], names, masks[:, batch])
+        names, own = np.broadcast_to(names, self.copies), np.ascontiguousarray(masks[:, batch])
+        return InboxEditor(self.recording.channel, self._donors[batch], names, own)
 
     def _gaps(self, one: Array, other: Array) -> Array:
         """(copies, episodes, seats): how far apart the moves are, summed over the steps."""

@@ -51,18 +51,19 @@ class Playback:
         origins = [rng.bit_generator.state for rng in rngs]
         starts = recording.starts[episodes]
         ends = starts + recording.lengths[episodes] - 1
+        obs = recording.observations[starts]  # one buffer, since a large one is slow to allocate
         with seeded_globals(seed):
             for seat in np.flatnonzero(lasts).tolist():
                 with blame(f"agent_{seat}"):
                     agents[seat] = self.team(arena.specs[seat], seat, rngs[seat])
             for step in range(lasts.max()):
-                playing = step < lengths
-                rows, live = np.minimum(starts + step, ends), playing.any(axis=1)
-                obs = np.zeros((len(rows), *recording.observations.shape[1:]), np.float32)
-                obs[live] = recording.observations[rows[live]]
+                rows, playing = np.minimum(starts + step, ends), step < lengths
+                recording.observations.take(rows, axis=0, out=obs, mode="clip")
                 if editor:
+                    inboxes = inboxes_of(obs, arena.layout)
+                    inboxes[starts + step > ends, ..., 0] = 0  # these episodes have ended
                     senders = None if recording.senders is None else recording.senders[rows]
-                    editor(inboxes_of(obs, arena.layout), step, senders)
+                    editor(inboxes, step, senders)
                 first = playing & (step == 0)
                 if step and recording.first is not None:
                     first = playing & recording.first[rows]
