@@ -208,7 +208,7 @@ def _record(
 
 
 def _effects(
-    trial: Trial, subjects: Sequence[Subject], listens: Callable[[], bool]
+    trial: Trial, subjects: Sequence[Subject], listens: Callable[[], Any]
 ) -> list[InterventionEffect]:
     """Try one subject on each copy of the episodes."""
     rng, swaps = trial.rng(subjects[0].name), _swaps(trial, subjects)
