@@ -1,4 +1,4 @@
-"""The tables of docs/reference/protocol-measures.md and docs/results/protocols.md."""
+"""The tables of docs/reference/speed.md and docs/results/protocols.md."""
 
 from pathlib import Path
 
@@ -19,19 +19,12 @@ def result(name):
 
 def cost():
     measured = result("explain")
-    rows = [
-        [
-            f"`{run['team']}`",
-            f"{run['episodes']:,}",
-            f"{run['cpu_seconds']:.0f}",
-            f"{run['peak_bytes'] / 2**20:,.0f}",
-            ", ".join(run["skipped"]) or "none",
-        ]
-        for run in measured["runs"]
-    ]
-    header = ["team", "episodes", "CPU seconds", "peak memory, MiB", "methods skipped"]
+    runs = measured["runs"]
+    seconds, memory = ([run[key] for run in runs] for key in ("cpu_seconds", "peak_bytes"))
     return (
-        f"{table(header, rows)}\n\nOne run each, on one thread. Processor: {measured['processor']}."
+        f"In {len(runs)} cases with up to 20 agents, it took {min(seconds):.0f} to "
+        f"{max(seconds):.0f} CPU seconds and at most {max(memory) / 2**30:.1f} GiB, on one thread "
+        f"of an {measured['processor']}."
     )
 
 

@@ -2,11 +2,12 @@
 
 from functools import partial
 
+from gridcomm.baselines.runs.sweeps.table import median_run
 from gridcomm.engine import configure
 from scripts.measure_field_scripts import PREY, RESULT, TRAFFIC
 from scripts.tables._markdown import read, table
-from scripts.tables.field import trained_silent
-from scripts.tables.field_tasks import mean_cell, of_family, success_cell
+from scripts.tables.baselines import cells, normal
+from scripts.tables.field_tasks import mean_cell, of_family
 from scripts.tables.published import (
     AGENTS,
     NOTHING,
@@ -32,10 +33,17 @@ def scripted(*teams):
     return cell
 
 
+def silent_network(task):
+    for cell in cells("field").values():
+        if cell["recipe"]["task"] == task and cell["recipe"]["agent"]["kind"] == "silent":
+            return figure(task, normal(median_run(cell))[metric_of(task)])
+    return NOTHING
+
+
 # A heading, and the function from a task's id to its cell.
 COLUMNS = {
     "silent script": scripted("silent", "silent_moving", "never_brake", "sweeper"),
-    "silent network": trained_silent,
+    "silent network": silent_network,
     "flags only": scripted("flags_moving", "flags_parking"),
     "published, silent": published("silent"),
     "published, with messages": published(*AGENTS),
@@ -45,23 +53,18 @@ COLUMNS = {
 
 def overview(family):
     ids = of_family(family, {id: id for id in read(RESULT)["tasks"]})
-    cells = {heading: [cell(id) for id in ids.values()] for heading, cell in COLUMNS.items()}
-    cells = {heading: column for heading, column in cells.items() if set(column) != {NOTHING}}
-    return table(["task", *cells], zip(ids, *cells.values(), strict=True))
+    columns = {heading: [cell(id) for id in ids.values()] for heading, cell in COLUMNS.items()}
+    columns = {heading: each for heading, each in columns.items() if set(each) != {NOTHING}}
+    return table(["task", *columns], zip(ids, *columns.values(), strict=True))
 
 
-def games():
-    rows, teams = [], ["silent", "talker"]
-    for task, scores in read(RESULT)["tasks"].items():
-        rules = configure(task).rules
-        if (ceiling := rules.silent_ceiling()) is not None:
-            head, cell = ["success", f"{ceiling:.1%}"], success_cell
-        elif (ceiling := rules.silent_return_ceiling()) is not None:
-            head, cell = ["return", f"{ceiling:.3f}"], _RETURN
-        else:
-            continue
-        rows.append([f"`{task}`", *head, *(cell(scores[team]) for team in teams)])
-    return table(["task", "score", "silent ceiling", "silent script", "`talker`"], rows)
+def speaker_listener():
+    task, result = "SpeakerListener-v0", read(RESULT)
+    silent, talker = (mean_cell(result["tasks"][task][x], "return") for x in ("silent", "talker"))
+    return (
+        f"By default the ceiling is {configure(task).rules.silent_return_ceiling():.3f}. The "
+        f"silent script returns {silent} and `talker` {talker}, in {result['episodes']:,} episodes."
+    )
 
 
 def verdicts():
@@ -81,12 +84,10 @@ def sources():
     )
 
 
-_RETURN = partial(mean_cell, key="return")
-
 TABLES = {
     "audit-traffic": partial(overview, TRAFFIC),
     "audit-prey": partial(overview, PREY),
-    "audit-games": games,
+    "speaker-listener-scores": speaker_listener,
     "audit-verdicts": verdicts,
     "audit-sources": sources,
 }

@@ -131,9 +131,9 @@ def steps_saved():
 
     script = found["navigate-15-ldc"]["runs"][0]["fresh"]["silent_script_steps"]
     return (
-        f"On Navigate 15×15 the best silent team is the script, with {script:.1f} steps. On the "
-        f"same episodes LDC takes {saved('ldc')}, and Intention {saved('intention')}. LDC's recipe "
-        f"without a channel takes {saved('control')}."
+        f"On Navigate 15×15 the best silent team is the silent script, with {script:.1f} steps. "
+        f"On the same episodes LDC takes {saved('ldc')}, and Intention {saved('intention')}. "
+        f"LDC's recipe without a channel takes {saved('control')}."
     )
 
 

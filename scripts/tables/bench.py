@@ -1,6 +1,4 @@
-"""The newest suite, and the boards."""
-
-import functools
+"""The newest suite, and its board."""
 
 from gridcomm.benchmark.scoring.standings import missing_baselines, ranked, with_references
 from gridcomm.benchmark.suites.suite import NEWEST, load_suite
@@ -33,9 +31,9 @@ def _cell(standing, track):
     return "<br>".join([f"{score.value:.3f}", *(f"<small>{note}</small>" for note in notes)])
 
 
-def board(version):
-    suite, standings = load_suite(version), with_references([], version)
-    tracks = suite.tracks if version == NEWEST else []
+def board():
+    suite, standings = load_suite(NEWEST), with_references([], NEWEST)
+    tracks = suite.tracks
     rows = [
         [
             ", ".join(filter(None, [rank, standing.submission.training.division])),
@@ -64,6 +62,5 @@ def coverage():
 TABLES = {
     "bench-tasks": tasks,
     "bench-coverage": coverage,
-    "bench-board": functools.partial(board, NEWEST),
-    "bench-board-2": functools.partial(board, 2),
+    "bench-board": board,
 }

@@ -10,6 +10,8 @@ def frontier():
     scripts, rows, notes = files.read_json(RESULTS / "bits-scripts.json"), [], []
     for name, (*_, recipe) in PANELS.items():
         for bits, control, cell in learned(recipe):
+            if name.startswith("Referential") and int(bits) % 2:
+                continue  # the page's figure has every budget
             rows.append(
                 [
                     name.split()[0] + ", without `message_entropy`" * control,

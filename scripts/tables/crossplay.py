@@ -20,9 +20,17 @@ def self_and_cross():
 
 def partner():
     found = files.read_json(RESULTS / "partner.json")
-    rows = [[name, *(f"{x:.1f}×" for x in each.values())] for name, each in found["costs"].items()]
-    header = ["task and recipe", "a trained team", "`talker`", "trained, without `reuses_rows`"]
-    return table(header, rows)
+
+    def span(kind):
+        costs = [each[kind] for each in found["costs"].values()]
+        return f"{min(costs):.1f} to {max(costs):.1f}"
+
+    return (
+        f"On Forced, Navigate and Traffic Junction, a training step takes {span('trained')} times "
+        f"the CPU time of self-play beside a trained partner, {span('plain')} times beside one "
+        f"without `reuses_rows`, and {span('talker')} times beside `talker` (medians of five "
+        f"rounds on an {found['processor']})."
+    )
 
 
 def newcomers():

@@ -16,14 +16,6 @@ def of_family(family, tasks):
     return {id[len(family) + 1 : -3]: tasks[id] for id in tasks if id.startswith(family)}
 
 
-def _rate(rate, interval):
-    return f"{rate:.1%} ({100 * interval[0]:.1f}–{100 * interval[1]:.1f})"
-
-
-def success_cell(score):
-    return _rate(score["success"], score["success_ci"])
-
-
 def mean_cell(score, key, digits=2):
     low, high = score[f"{key}_ci"]
     return f"{score[key]:.{digits}f} ± {(high - low) / 2:.{digits}f}"
@@ -33,8 +25,8 @@ def method():
     result = read(RESULT)
     return (
         f"`python -m scripts.measure_field_scripts` plays each script for {result['episodes']:,} "
-        f"episodes of seed {result['seed']} ({result['talker_episodes']:,} for the talker in the "
-        "first two tables), on the default channel."
+        f"episodes of seed {result['seed']} ({result['talker_episodes']:,} for `talker` in the "
+        "tables), on the default channel."
     )
 
 

@@ -22,7 +22,6 @@ TABLE_4 = {
     10: [
         ("the paper's recipe", "hill-table-4-exact", "size=10"),
         ("the state critic", "hill-table-4-state-critic", "size=10"),
-        ("`default`", "hill-table-4-default", "size=10"),
         ("`tuned`", "hill-table-4-tuned", "size=10"),
         *(
             (f"`tuned`, `paper_{reading}`", "hill-readings", f"observation=paper_{reading}")
@@ -106,7 +105,9 @@ def table_4():
             rows.append([label, *map(score, row), verdicts(reports)])
             aids.setdefault(_aids(row[1]), label)
     notes = [f"- Aids of {label}: {used}." for used, label in aids.items()]
-    return "\n".join([table(["recipe", *AGENTS, "verdicts"], rows), "", *notes])
+    return "\n".join(
+        [table(["recipe", "silent network", *AGENTS[1:], "verdicts"], rows), "", *notes]
+    )
 
 
 def table_5():

@@ -1,10 +1,11 @@
 """The tables of docs/results/language.md."""
 
-from scripts.measure_bits import PANELS, learned, successes
 from scripts.measure_language import MODELS, RESULT, RUNS
 from scripts.tables._markdown import read, table
 
 LABELS = {"Referential-v0": "Referential", "Forced-v0": "Forced 3×3, 3 steps"}
+# "text" has its own table, and the wider binary channels score no better than 3 bits.
+NOT_SHOWN = {"text", "4 bits", "5 bits", "6 bits", "7 bits"}
 
 
 def _share(score):
@@ -29,13 +30,9 @@ def verdicts():
 
 def channels():
     runs, rows = read(RESULT)["runs"], []
-    trained = {
-        f"{bits} bits": ", ".join(f"{100 * share:.0f}" for share in successes(cell))
-        for bits, control, cell in learned(PANELS["Referential"][-1])
-        if not control
-    }
+
     for name, options in RUNS.items():
-        if name == "text" or not (reports := runs.get(name)):
+        if name in NOT_SHOWN or not (reports := runs.get(name)):
             continue
         first = next(iter(reports.values()))
         cells = [
@@ -46,8 +43,8 @@ def channels():
         ]
         task = f"{LABELS[options['task']]}; {options['channel']}"
         ceilings = [f"{100 * first[key]:.0f}" for key in ("silent_ceiling", "channel_ceiling")]
-        rows.append([task, str(first["episodes"]), *ceilings, trained.get(name, "–"), *cells])
-    header = ["task and channel", "episodes", "silent ceiling", "channel ceiling", "LDC, by seed"]
+        rows.append([task, str(first["episodes"]), *ceilings, *cells])
+    header = ["task and channel", "episodes", "silent ceiling", "channel ceiling"]
     return table([*header, *(f"{model.split('-')[1]}; unparsed" for model in MODELS)], rows)
 
 

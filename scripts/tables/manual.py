@@ -16,6 +16,8 @@ def example(name):
 def example_results():
     rows = []
     for name, run in files.read_json(ROOT / "baselines/results/examples.json")["examples"].items():
+        if "--seed" in name:
+            continue
         report = run["report"]
         normal, size = report["conditions"]["normal"], report["options"].get("size")
         rows.append(

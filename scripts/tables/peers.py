@@ -25,16 +25,20 @@ def trainers():
         row("ours, in float32", jax["float32"], jax["jaxmarl"]),
         row("**Stable-Baselines3's PPO**", sb3["sb3"], sb3["sb3"]),
         row("our `navigate-10-fast`", sb3["ours"], sb3["sb3"]),
-        row("**The authors' IC3Net**, with 128 LSTM units", singh["theirs"], singh["theirs"]),
-        row("our `traffic-medium-ic3net`, with no memory", singh["ours"], singh["theirs"]),
-        row("the same with `hidden=128` and `gru=128`", singh["ours_recurrent"], singh["theirs"]),
     ]
-    agents = ", ".join(f"`{kind}` {rate:,}" for kind, rate in measured["agents"].items())
+    agents = measured["agents"]
+    slowest, fastest = (pick(agents, key=agents.get) for pick in (min, max))
+    theirs = median(singh["theirs"])
+    plain, recurrent = (median(singh[key]) / theirs for key in ("ours", "ours_recurrent"))
     return (
         table(["trainer", "steps/s", "ratio"], rows)
         + f"\n\nEach rate is the median and range of {len(sb3['sb3'])} alternating rounds on one "
         f"core. JaxMARL first compiles for {measured['jaxmarl']['compile_seconds']:.0f} s, which "
-        f"is left out. Under `default` on Forced 10×10, the agents' steps a second are: {agents}."
+        f"is left out. Under `default` on Forced 10×10, the reference agents train at "
+        f"{agents[slowest]:,} (`{slowest}`) to {agents[fastest]:,} (`{fastest}`) steps a second."
+        f"\n\nThe authors' IC3Net, with 128 LSTM units, trains at {theirs:,.0f} steps a CPU "
+        f"second. Our `traffic-medium-ic3net` is {plain:.0f} times as fast, or {recurrent:.0f} "
+        "times with `hidden=128` and `gru=128`."
     )
 
 

@@ -15,7 +15,7 @@ def _cell(score):
 def references():
     tasks = read(RESULT)["tasks"]
     rows = [[name, *(_cell(tasks[name][team]) for team in TEAMS)] for name in TASKS]
-    return table(["task", *(f"`{team}`" for team in TEAMS)], rows)
+    return table(["task", "silent script", "`talker`", "`oracle`"], rows)
 
 
 TABLES = {"reference-figures": references}

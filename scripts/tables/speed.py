@@ -15,6 +15,7 @@ PEERS = {
     "vmas_spread": "VMAS simple_spread",
 }
 INTERFACES = ["batch", "SB3", "TorchRL", "PettingZoo"]
+COMMANDS = ["train", "evaluate", "explain"]
 COMPARISONS = [
     ("PettingZoo parallel", "Forced-v0", "parallel_default", "mpe2_reference"),
     ("PettingZoo parallel", "Spread-v0", "parallel_spread", "mpe2_spread"),
@@ -52,24 +53,35 @@ def comparison():
     )
 
 
+def _shown(name):
+    """Leave out variants of another row's task, and large tasks that are no slower to step."""
+    if name.startswith(("Forced-Final", "Paper")):
+        return False
+    return " " not in name or "n_agents" in name
+
+
 def everything():
     measured = result()
-    # Forced-Final has Forced's kernels, and the same figures.
-    tasks = {n: row for n, row in measured.items() if "commands" in row and "Final" not in n}
+    tasks = {name: row for name, row in measured.items() if "commands" in row and _shown(name)}
     others = {name: row for name, row in measured.items() if "outcome" in row}
     first, rows = next(iter(tasks.values())), []
-    commands = [name for name in first["commands"] if name != "evaluate talker"]
     for name, row in sorted(tasks.items(), key=lambda item: (-item[1]["episodes"], item[0])):
         task, *settings = name.split()
         rates = [short(steps) if (steps := row["rates"][x]) else "refused" for x in INTERFACES]
         label = task.removesuffix("-v0") + "".join(f" `{setting}`" for setting in settings)
-        times = [seconds(row["commands"][command]) for command in commands]
+        times = [seconds(row["commands"][command]) for command in COMMANDS]
         rows.append([label, *rates, *times])
     runs = [*others.values(), *(run for row in tasks.values() for run in row["commands"].values())]
+
+    def slowest(command):
+        timed = [row["commands"][command] for row in measured.values() if "commands" in row]
+        return seconds(max(timed, key=lambda run: run["cpu"]))
+
     busy = sum(run["wall"] for run in runs) > 1.25 * sum(run["cpu"] for run in runs)
     return (
-        table(["task", *INTERFACES, *(f"`{x}`" for x in commands)], rows)
-        + "\n\nThe other commands, in CPU seconds: "
+        table(["task", *INTERFACES, *(f"`{x}`" for x in COMMANDS)], rows)
+        + f"\n\nOn every task, `crossplay` takes at most {slowest('crossplay')} CPU seconds, and "
+        + f"`watch` {slowest('watch')}. The other commands take: "
         + "; ".join(f"{name}, {seconds(run)}" for name, run in others.items())
         + f".\n\nOne thread of an {first['processor']}, Python {first['python']}."
         + " Other work ran beside it, which makes the figures somewhat worse." * busy
