@@ -11,7 +11,6 @@ from scripts.tables.field_tasks import mean_cell, of_family
 from scripts.tables.published import (
     AGENTS,
     NOTHING,
-    PUBLISHED,
     best_of,
     figure,
     metric_of,
@@ -76,18 +75,9 @@ def verdicts():
     )
 
 
-def sources():
-    return "\n".join(
-        f"- {source['author'][0].upper()}{source['author'][1:]}, *{source['title']}*. "
-        + source["read"]
-        for source in read(PUBLISHED)["sources"].values()
-    )
-
-
 TABLES = {
     "audit-traffic": partial(overview, TRAFFIC),
     "audit-prey": partial(overview, PREY),
     "speaker-listener-scores": speaker_listener,
     "audit-verdicts": verdicts,
-    "audit-sources": sources,
 }

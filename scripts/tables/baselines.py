@@ -104,20 +104,23 @@ def shipped_teams(found, columns):
 
 
 def trained(*sweeps):
-    return shipped_teams(
-        cells(*sweeps), lambda cell: seed_columns(cell) | {"verdict": judged(cell)}
-    )
+    found = cells(*sweeps)
+    return f"{shipped_teams(found, seed_columns)} {_all_verdicts(found)}"
+
+
+def _all_verdicts(found):
+    reports = [run["evaluation"] for cell in found.values() for run in cell["runs"]]
+    return f"Verdicts over all seeds: {verdicts(reports)}."
 
 
 def searchers():
     def columns(cell):
-        success = seed_columns(cell)["median seed"].replace("*", "")
+        success = number(normal(median_run(cell))["success"], "success")
         steps, others = seed_columns(cell, "steps").values()
         return {"success": success, "mean steps": steps, "other seeds": others}
 
     found = dict(sorted(cells("navigate", "paper").items()))
-    reports = [run["evaluation"] for cell in found.values() for run in cell["runs"]]
-    return f"{shipped_teams(found, columns)} Verdicts over all seeds: {verdicts(reports)}."
+    return f"{shipped_teams(found, columns)} {_all_verdicts(found)}"
 
 
 def steps_saved():

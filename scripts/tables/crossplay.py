@@ -37,9 +37,8 @@ def newcomers():
     scores = files.read_json(RESULTS / "partner.json")["newcomers"]
     mean = IntervalEstimate.over_seeds(scores, share=True)
     return (
-        f"With `shaping`, it reaches {mean} success beside that "
-        "team, with its 95% interval. Seeds 0, 1 and 2 score "
-        f"{', '.join(f'{x:.1%}' for x in scores)}."
+        f"With `shaping`, it reaches {mean} success beside that team, as the mean of "
+        f"{len(scores)} seeds with its 95% interval."
     )
 
 

@@ -42,7 +42,6 @@ APPENDIX = {
     "width hidden=16": "16 units",
     "width hidden=128": "128 units",
     "forced, the paper's loss": "Forced",
-    "forced, our recipe": "Forced, `forced-6-ldc`",
 }
 
 
@@ -126,11 +125,7 @@ def appendix():
         [label, ", ".join(f"{100 * share:.1f}" for share in each_seed(found[name]))]
         for name, label in APPENDIX.items()
     ]
-    aids = _aids(found["forced, our recipe"])
-    return (
-        f"{table(['LDC on 6×6', 'success, by seed'], rows)}\n\nThe last row uses the aids {aids}. "
-        "The others use none but the influence reward."
-    )
+    return table(["LDC on 6×6", "success, by seed"], rows)
 
 
 TABLES = {

@@ -16,16 +16,13 @@ def _share(score):
 def verdicts():
     rows = [
         [
-            model,
+            model.split("-")[1],
             *(_share(report["conditions"][name]) for name in ("normal", "cut", "shuffled")),
             f"`{report['verdict']}`",
-            _unparsed(report),
-            str(report["cpu_seconds"]),
         ]
         for model, report in read(RESULT)["runs"]["text"].items()
     ]
-    header = ["model", "normal", "cut", "shuffled", "verdict", "unparsed", "CPU seconds"]
-    return table(header, rows)
+    return table(["model", "normal", "cut", "shuffled", "verdict"], rows)
 
 
 def channels():

@@ -12,7 +12,6 @@ SINGH = RESULTS / "singh-environments.json"
 def trainers():
     measured = files.read_json(RESULTS / "training-speed.json")
     jax, sb3 = measured["jaxmarl"]["rates"], measured["sb3"]
-    singh = read(SINGH)["training_steps_per_cpu_second"]
 
     def row(label, rates, peer):
         ratio = median(rates) / median(peer)
@@ -28,17 +27,12 @@ def trainers():
     ]
     agents = measured["agents"]
     slowest, fastest = (pick(agents, key=agents.get) for pick in (min, max))
-    theirs = median(singh["theirs"])
-    plain, recurrent = (median(singh[key]) / theirs for key in ("ours", "ours_recurrent"))
     return (
         table(["trainer", "steps/s", "ratio"], rows)
         + f"\n\nEach rate is the median and range of {len(sb3['sb3'])} alternating rounds on one "
         f"core. JaxMARL first compiles for {measured['jaxmarl']['compile_seconds']:.0f} s, which "
         f"is left out. Under `default` on Forced 10×10, the reference agents train at "
         f"{agents[slowest]:,} (`{slowest}`) to {agents[fastest]:,} (`{fastest}`) steps a second."
-        f"\n\nThe authors' IC3Net, with 128 LSTM units, trains at {theirs:,.0f} steps a CPU "
-        f"second. Our `traffic-medium-ic3net` is {plain:.0f} times as fast, or {recurrent:.0f} "
-        "times with `hidden=128` and `gru=128`."
     )
 
 

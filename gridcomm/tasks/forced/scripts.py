@@ -6,6 +6,12 @@ that it sees, and agent 1 t cells behind, so both are right on the same step.
 `talker` spells x and y in turn, coarsest digit first, and its listener walks to the posterior
 median. Reals are read as evenly spaced levels. With a short range the agents first approach the
 centre, and with a cost they stop once the goal has almost surely arrived.
+
+On Forced-Final with b bits, `talker` divides the cells into 2ᵇ bins and sends the bin of the goal
+that it sees. Each agent guesses that its own goal has the same place in its bin as the goal that it
+sees. The two are therefore right together, about 2ᵇ / (size² − 1) of the time, where independent
+guesses would get the square of that. It does not correct noise, and with more than two agents it is
+far below the ceiling.
 """
 
 import functools

@@ -57,7 +57,10 @@ def tune(
 ) -> optuna.Study:
     """Search for the settings with the best mean score on the tasks, and write `best.toml`.
 
-    The first trial is the recipe as it is given. Call it again to resume, or to add trials.
+    The first trial is the recipe as it is given, and the next three change only the learning rate.
+    Three are then random, and Optuna's TPE sampler proposes the rest. Once four have finished, a
+    trial is pruned if it is below their median after any third of a run, or if it diverges.
+    Call it again to resume, or to add trials.
 
     Args:
         recipe: A shipped recipe's name, or a TOML file.
