@@ -37,6 +37,7 @@ EVERY_AID = {
     "influence": 0.1,
     "signalling": 0.1,
     "message_entropy": 0.1,
+    "message_barrier": 0.1,
     "message_weight": 0.1,
     "frame_stack": 2,
     "slip": 0.1,

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from gridcomm.baselines.algorithms.aids.message_barrier import saturation
 from gridcomm.baselines.algorithms.aids.message_entropy import collision_entropies
 from gridcomm.baselines.algorithms.aids.signalling import signalling_loss
 from gridcomm.baselines.algorithms.aids.success_model import random_search
@@ -104,6 +105,22 @@ def test_a_symbol_that_repeats_another_adds_no_entropy():
     )
     assert collision_entropies(repeated)[0] == pytest.approx(math.log(2))
     assert collision_entropies(distinct)[0] == pytest.approx(math.log(4))
+
+
+def test_the_message_barrier_by_hand():
+    # At temperature 0.5 these logits give the probabilities (1/2, 1/2) and (1/10, 9/10).
+    symbols = torch.tensor([[[0, 0, 0, math.log(3)]]])
+    expected = -(2 * math.log(0.5) + math.log(0.1) + math.log(0.9)) / 4
+    assert saturation(symbols, 2, 0.5).tolist() == pytest.approx([expected])
+    assert saturation(torch.tensor([[[1.0, -3.0]], [[0, 0]]]), None, 0.5).tolist() == [5, 0]
+
+
+@pytest.mark.parametrize("vocab", [2, None])
+def test_the_message_barrier_still_pulls_on_a_saturated_message(vocab):
+    outputs = torch.tensor([[[40.0, -40.0]]], requires_grad=True)
+    saturation(outputs, vocab, 1.0).sum().backward()
+    assert outputs.grad[0, 0, 0] >= 0.5
+    assert outputs.grad[0, 0, 1] <= -0.5
 
 
 def test_teammate_prediction_by_hand():

@@ -16,9 +16,11 @@ class SelfSupervisedSpeaker(ActorCritic):
 
     settings = MappingProxyType(
         {
+            "training.message_weight": 0.0,
             "aids.through_channel": False,
             "aids.signalling": 0.0,
             "aids.message_entropy": 0.0,
+            "aids.message_barrier": 0.0,
             "aids.teammate_prediction": 0.0,
         }
     )

@@ -2,6 +2,7 @@
 
 from gridcomm.baselines.algorithms.aids.base import Aid
 from gridcomm.baselines.algorithms.aids.influence import Influence
+from gridcomm.baselines.algorithms.aids.message_barrier import MessageBarrier
 from gridcomm.baselines.algorithms.aids.message_entropy import MessageEntropy
 from gridcomm.baselines.algorithms.aids.prediction import TeammatePrediction
 from gridcomm.baselines.algorithms.aids.signalling import PositiveSignalling
@@ -11,6 +12,7 @@ AIDS: tuple[type[Aid], ...] = (
     Influence,
     PositiveSignalling,
     MessageEntropy,
+    MessageBarrier,
     TeammatePrediction,
     SuccessModel,
 )

@@ -29,13 +29,16 @@ class MessageEntropy(Aid):
             return None
         messages = self.networks[0].messages
         logits = estimates.message_outputs / messages.temperature
+        noise_penalty = _NOISE_PENALTY
+        if estimates.message_log_probs is not None:  # the score function explores by that noise
+            noise_penalty *= 1 - exploration_scale
         counted, entropies = rollout.valid & rollout.in_time, []
         for seat in range(counted.shape[2]):
             if len(said := logits[:, :, seat][counted[:, :, seat]].flatten(0, 1)):
                 some = said[:: math.ceil(len(said) / _SAMPLES)]
                 probabilities = some.unflatten(1, (-1, messages.channel.vocab)).softmax(2)
                 across, within = collision_entropies(probabilities)
-                entropies.append(across - _NOISE_PENALTY * within)
+                entropies.append(across - noise_penalty * within)
         mean = sum(entropies, logits.new_zeros(())) / counted.shape[2]
         return -self.weight * mean
 

@@ -9,12 +9,20 @@ from gridcomm.engine.batch import layout_of
 
 AUTO = "auto"
 
-_SMALL_TEAM, _SHORT_EPISODE, _WIDEST_STATE = 4, 10, 1024
+_SMALL_TEAM = 4
+_SHORT_EPISODE, _LONG_EPISODE = 10, 25
+_WIDEST_STATE = 1024
+_FEW_BITS = 6
 
 
 def num_envs(config: Config) -> int:
     """A larger team gives more samples on each step, so it needs fewer environments."""
     return min(1280 // config.n_agents, 128)
+
+
+def learning_rate(config: Config) -> float:
+    """A long episode's advantages are noisier, so they need smaller steps."""
+    return 0.008 if config.max_steps > _LONG_EPISODE else 0.016
 
 
 def gamma(config: Config) -> float:
@@ -34,15 +42,23 @@ def log_barrier(config: Config) -> float:
 
 def central_critic(config: Config) -> bool:
     """Where success is rare, a critic that sees the state learns from far fewer wins."""
-    is_long = config.max_steps > _SHORT_EPISODE
-    if not (config.rules.has_success and is_long and config.n_agents <= _SMALL_TEAM):
+    if not (config.rules.has_success and config.n_agents <= _SMALL_TEAM):
         return False
     return encoded_width(config.rules.state_columns(), "thermometer") <= _WIDEST_STATE
 
 
 def teammate_prediction(config: Config) -> float:
     """Its cost grows with the square of the team, and large teams learn without it."""
-    return 3.0 if config.n_agents <= _SMALL_TEAM else 0.0
+    teammates = config.n_agents - 1
+    return round(3 / teammates, 3) if teammates <= _SMALL_TEAM else 0.0
+
+
+def message_weight(config: Config) -> float:
+    """The score function has no bias, but it is too noisy unless a speaker has few choices."""
+    channel = config.channel
+    if not channel or channel.bits * channel.messages_in_time(config.max_steps) > _FEW_BITS:
+        return 0.0
+    return 0.5
 
 
 def message_entropy(config: Config) -> float:
@@ -53,9 +69,11 @@ def message_entropy(config: Config) -> float:
 
 FORMULAS: dict[str, Callable[[Config], float]] = {
     "training.num_envs": num_envs,
+    "training.learning_rate": learning_rate,
     "training.gamma": gamma,
     "training.gae_lambda": gae_lambda,
     "training.log_barrier": log_barrier,
+    "training.message_weight": message_weight,
     "aids.central_critic": central_critic,
     "aids.teammate_prediction": teammate_prediction,
     "aids.message_entropy": message_entropy,

@@ -57,7 +57,7 @@ class Training(Document):
     """A bonus on the mean log-probability of discrete moves. It keeps a rare move in use where the
     entropy's gradient has vanished."""
     explore_until: float = Field(default=1.0, gt=0)
-    """The share of the budget by which `entropy_weight`, `log_barrier`, `signalling` and
+    """The share of the budget by which `entropy_weight`, both barriers, `signalling` and
     `teammate_prediction` fall linearly to 0."""
 
 
@@ -75,6 +75,9 @@ class GeneralAids(Document):
     message_entropy: float = Field(default=0.0, ge=0)
     """A bonus on the collision entropy of whole messages of symbols, −log P(two are equal), less
     half of that entropy given the input. It gives different inputs different messages."""
+    message_barrier: float = Field(default=0.0, ge=0)
+    """`log_barrier` for symbols, and a penalty on the square of each real before its tanh. It keeps
+    messages from saturating."""
     central_critic: bool = False
     """A centralised critic reads the state and the time, and with `message_weight` above 0 also the
     delivered messages."""

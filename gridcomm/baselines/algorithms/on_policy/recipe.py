@@ -28,7 +28,7 @@ from gridcomm.teams.protocol import blame
 
 _FOR_MESSAGES = (
     *("agent.horizon", "agent.last_message", "agent.dial_noise"),
-    *("agent.temperature", "aids.message_entropy"),
+    *("agent.temperature", "aids.message_entropy", "aids.message_barrier"),
     *("training.message_weight", "aids.through_channel", "aids.influence", "aids.signalling"),
     "aids.teammate_prediction",
 )
@@ -163,7 +163,7 @@ class OnPolicyRecipe(Recipe):
             idle |= dict.fromkeys(for_the_future, "gamma is 0")
         if training.optimizer != "muon":
             idle["training.adam_share"] = "it acts only beside muon"
-        fading = self.aids.signalling, self.aids.teammate_prediction
+        fading = self.aids.signalling, self.aids.teammate_prediction, self.aids.message_barrier
         if not (training.entropy_weight or training.log_barrier or any(fading)):
             idle["training.explore_until"] = "no loss that it fades out is on"
         return idle
