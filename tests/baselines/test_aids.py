@@ -82,10 +82,14 @@ def test_the_signalling_aid_takes_each_seat_and_symbol_apart():
     torch.testing.assert_close(found, 0.5 * 2.0 * torch.stack(terms).mean())
 
 
+@pytest.mark.parametrize(("message_weight", "noise_penalty"), [(0.0, 0.5), (0.1, 0.25)])
 @pytest.mark.parametrize(("channel", "useful"), [({"window": 1}, 1), ({"delay": 1}, 2), ({}, 3)])
-def test_message_entropy_equals_a_sum_over_every_message(channel, useful):
+def test_message_entropy_equals_a_sum_over_every_message(
+    channel, useful, message_weight, noise_penalty
+):
     channel = {"length": 2, "vocab": 3} | channel
-    learner = plain_learner(message_entropy=2.0, temperature=0.5, max_steps=4, channel=channel)
+    settings = {"temperature": 0.5, "max_steps": 4, "message_weight": message_weight}
+    learner = plain_learner(message_entropy=2.0, channel=channel, **settings)
     rollout, estimates = estimated(learner)
     counted = rollout.valid[..., 0] & ((4 * rollout.clock[:-1, :, 0]).round() < useful)
     terms = []
@@ -93,7 +97,7 @@ def test_message_entropy_equals_a_sum_over_every_message(channel, useful):
         first, second = (2 * output.reshape(-1, 2, 3)[counted.flatten()]).softmax(2).unbind(1)
         shares = [(first[:, a] * second[:, b]).mean() for a in range(3) for b in range(3)]
         repeats = sum((first[:, a] * second[:, b]) ** 2 for a in range(3) for b in range(3)).mean()
-        terms.append(sum(share**2 for share in shares).log() - repeats.log() / 2)
+        terms.append(sum(share**2 for share in shares).log() - noise_penalty * repeats.log())
     found = learner.trainer.aids[0].loss(rollout, estimates, 0.5)
     torch.testing.assert_close(found, 2.0 * torch.stack(terms).mean())
 

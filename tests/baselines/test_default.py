@@ -117,6 +117,20 @@ def test_running_statistics_equal_numpys_and_a_rare_value_stays_within_ten():
     assert encoder(rare)[0, 2].item() == pytest.approx(10)
 
 
+def test_standardised_inputs_ignore_the_bounds_and_keep_labels_one_hot():
+    columns = [Column("x", "speed", -26, 26), Column("x", "colour", 0, 1, categorical=True)]
+    encoder = ObservationEncoder(columns, "standardised")
+    values = torch.tensor([[0.1, 0], [0.3, 1]])
+    encoder.observe(values)
+    torch.testing.assert_close(encoder(values), torch.tensor([[-1.0, 1, 0], [1, 0, 1]]))
+
+
+def test_default_improves_on_continuous_moves(tmp_path):
+    team = train("default", tmp_path, settings={"task": "Spread-Blind-v0", "steps": 200_000})
+    report = gridcomm.evaluate(team, episodes=500, conditions=["normal"])
+    assert report.conditions["normal"].mean_return > report.references["random"].mean_return + 2
+
+
 def test_a_state_that_is_an_image_trains_or_names_the_critic(tmp_path):
     settings = gauge("Pictured", picture=(84, 84, 3)) | {"steps": 100, "num_envs": "auto"}
     assert train("default", tmp_path / "a", settings=settings).unfinished is None
@@ -129,12 +143,12 @@ def test_a_state_that_is_an_image_trains_or_names_the_critic(tmp_path):
     [
         ({"task": "Forced-10x10-v0"}, True),
         ({"task": "Forced-10x10-v0", "n_agents": 5}, False),
-        ({"task": "SwitchRiddle-v0"}, False),
+        ({"task": "Spread-Blind-v0"}, True),
         ({"task": "SpeakerListener-v0"}, False),
     ],
     ids=str,
 )
-def test_only_a_small_team_on_a_long_task_with_success_gets_a_central_critic(settings, used):
+def test_only_a_small_team_with_success_or_continuous_moves_gets_a_central_critic(settings, used):
     assert ("central_critic" in load_recipe("default", settings).aids_used()) == used
 
 

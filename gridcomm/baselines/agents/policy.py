@@ -100,9 +100,9 @@ class Policy(nn.Module):
         shared: bool = False
         """Parameter sharing: one network for all seats, if their spaces are equal."""
         inputs: Encoding = "scaled"
-        """How frames are encoded: `raw`, `scaled` to [−1, 1], or `thermometer`, with up to 32 units
-        for a column. Categorical columns are one-hot. Unless it is `raw`, a column whose range is
-        above 10,000 is standardised by running statistics, which are frozen in play."""
+        """How frames are encoded: `raw`, `scaled` to [−1, 1], `thermometer`, with up to 32 units
+        for a column, or `standardised` by running statistics, which are frozen in play. Categorical
+        columns are one-hot. Unless it is `raw`, a range above 10,000 is always standardised."""
         last_move: bool = False
         """Append the seat's last move. A reference agent with a GRU does so by default."""
         last_message: bool = False

@@ -32,7 +32,7 @@ class MoveScores(NamedTuple):
     log_prob: Tensor
     entropy: Tensor
     log_barrier: Tensor
-    """The mean log-probability of the allowed values. It is 0 for continuous moves."""
+    """The mean log-probability of the allowed values. For reals, minus the squared means."""
 
 
 class MoveDistribution(nn.Module):
@@ -82,7 +82,7 @@ class MoveDistribution(nn.Module):
         if not self.sizes:
             gaussian = distributions.Normal(output, self.log_std.exp(), validate_args=False)
             log_prob = gaussian.log_prob(move).sum(1)
-            return MoveScores(log_prob, gaussian.entropy().sum(1), torch.zeros_like(log_prob))
+            return MoveScores(log_prob, gaussian.entropy().sum(1), -output.square().sum(1))
         # A policy may forbid a move with −inf. On a CPU, a short softmax is quicker down columns.
         by_value, each = output.T.contiguous().clamp(min=_FORBIDDEN), []
         for logits, chosen in zip(by_value.split(self.sizes), move.T, strict=True):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from gridcomm.common.arrays import Array
 from gridcomm.worlds.base import Column
 
-Encoding = Literal["raw", "scaled", "thermometer"]
+Encoding = Literal["raw", "scaled", "thermometer", "standardised"]
 
 _MOST_LEVELS = 32
 _WIDEST_RANGE = 1e4  # a wider one is a formal bound, far beyond the values that occur
@@ -27,8 +27,8 @@ class ObservationEncoder(nn.Module):
 
     `raw` keeps a column's values. `scaled` maps its bounds to [-1, 1]. `thermometer` gives it one
     unit for each step between its bounds, -1 below the step and 1 above it, so that one weight
-    tells neighbouring values apart. Both standardise an unbounded column. Under all three
-    encodings, a categorical column is one-hot.
+    tells neighbouring values apart. Both standardise an unbounded column, and `standardised` does
+    so with every column. Under all encodings, a categorical column is one-hot.
 
     Attributes:
         source: (width,) the column that each unit comes from.
@@ -48,8 +48,8 @@ class ObservationEncoder(nn.Module):
         _register(self, source=source, is_one_hot=is_one_hot)
         self.ramps = _Ramps(columns, encoding, source, np.flatnonzero(~is_one_hot))
         self.one_hots = _OneHots(columns, source) if is_one_hot.any() else None
-        unbounded = [index for index, column in enumerate(columns) if _is_unbounded(column)]
-        self.statistics = Standardiser(unbounded) if unbounded and encoding != "raw" else None
+        standardised = np.flatnonzero([_is_standardised(column, encoding) for column in columns])
+        self.statistics = Standardiser(standardised) if len(standardised) else None
 
     def forward(self, numbers: Tensor) -> Tensor:
         """(rows, columns) to (rows, width)."""
@@ -60,7 +60,7 @@ class ObservationEncoder(nn.Module):
         return self.one_hots(numbers, units)
 
     def observe(self, numbers: Tensor, counted: Tensor | None = None) -> None:
-        """In training, add the `counted` rows to the statistics of the unbounded columns."""
+        """In training, add the `counted` rows to the statistics of the standardised columns."""
         if self.statistics:
             self.statistics.observe(numbers if counted is None else numbers[counted])
 
@@ -68,7 +68,7 @@ class ObservationEncoder(nn.Module):
         """What the column's units cover, if they cannot tell values beyond that apart."""
         if column.categorical:
             return column.low, column.high
-        if self.encoding == "thermometer" and not _is_unbounded(column):
+        if self.encoding == "thermometer" and not _is_standardised(column, self.encoding):
             return _bounds(column)
         return None
 
@@ -86,9 +86,9 @@ class Standardiser(nn.Module):
     variance: Tensor
     largest: Tensor
 
-    def __init__(self, indices: Sequence[int]) -> None:
+    def __init__(self, indices: Array) -> None:
         super().__init__()
-        _register(self, indices=np.array(indices))
+        _register(self, indices=indices)
         self.register_buffer("count", torch.tensor(0))
         for name in ("mean", "variance", "largest"):
             self.register_buffer(name, torch.zeros(len(indices), dtype=torch.float64))
@@ -130,7 +130,7 @@ class _Ramps(nn.Module):
         scale, shift = np.ones(len(source)), np.zeros(len(source))
         limit = np.full(len(source), math.inf)
         for index, column in enumerate(columns):
-            if encoding == "raw" or column.categorical or _is_unbounded(column):
+            if encoding == "raw" or column.categorical or _is_standardised(column, encoding):
                 continue
             own = slice(*source.searchsorted([index, index + 1]))
             edges = np.linspace(*_bounds(column), own.stop - own.start + 1)
@@ -189,14 +189,16 @@ def _register(module: nn.Module, **arrays: Array) -> None:
 def _count_units(column: Column, encoding: Encoding) -> int:
     if column.categorical:
         return int(column.high) - int(column.low) + 1
-    if encoding != "thermometer" or _is_unbounded(column):
+    if encoding != "thermometer" or _is_standardised(column, encoding):
         return 1
     low, high = _bounds(column)
     return min(math.ceil(high - low), _MOST_LEVELS)
 
 
-def _is_unbounded(column: Column) -> bool:
-    return not column.categorical and column.high - column.low > _WIDEST_RANGE
+def _is_standardised(column: Column, encoding: Encoding) -> bool:
+    if column.categorical or encoding == "raw":
+        return False
+    return encoding == "standardised" or column.high - column.low > _WIDEST_RANGE
 
 
 def _bounds(column: Column) -> tuple[float, float]:

@@ -188,15 +188,12 @@ def missing_baselines(suite: Suite, standings: Sequence[Standing]) -> str:
         for task in suite.tasks
         if each.is_reference and each.finished(task)
     }
-    missing = []
+    names_by_tasks = defaultdict(list)
     for name in suite.baselines.values():
-        lacking = [task for task in suite.tasks if (name, task) not in played]
-        if lacking:
-            has_none = len(lacking) == len(suite.tasks)
-            missing.append(name if has_none else f"{name} (on {', '.join(lacking)})")
-    if not missing:
-        return ""
-    return f"This version of gridcomm ships no results for these baselines: {', '.join(missing)}."
+        if lacking := [task for task in suite.tasks if (name, task) not in played]:
+            names_by_tasks[", ".join(lacking)].append(name)
+    parts = [f"{', '.join(names)} on {tasks}" for tasks, names in names_by_tasks.items()]
+    return f"This version of gridcomm ships no results for {'; '.join(parts)}." if parts else ""
 
 
 def is_valid(play: Play | None) -> bool:

@@ -22,7 +22,7 @@ class CentralCritic(nn.Module):
     def __init__(self, recipe: OnPolicyRecipe) -> None:
         super().__init__()
         config = recipe.config()
-        self.encoder = ObservationEncoder(config.rules.state_columns(), "thermometer")
+        self.encoder = ObservationEncoder(config.rules.state_columns(), recipe.critic_inputs())
         layout, n = layout_of(config), config.n_agents
         self.inbox = layout.inbox if recipe.training.message_weight else slice(0, 0)
         inputs = self.encoder.width + 1 + n * (self.inbox.stop - self.inbox.start)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from gridcomm.baselines.nn.encoders import encoded_width
+from gridcomm.baselines.nn.encoders import Encoding, encoded_width
 from gridcomm.engine import Config
 from gridcomm.engine.batch import layout_of
 
@@ -13,6 +13,11 @@ _SMALL_TEAM = 4
 _SHORT_EPISODE, _LONG_EPISODE = 10, 25
 _WIDEST_STATE = 1024
 _FEW_BITS = 6
+
+
+def inputs(config: Config) -> Encoding:
+    """In a continuous world the bounds are rarely reached, so steps between them are too coarse."""
+    return "standardised" if _is_continuous(config) else "thermometer"
 
 
 def num_envs(config: Config) -> int:
@@ -35,16 +40,21 @@ def gae_lambda(config: Config) -> float:
     return 0.8 if config.n_agents <= _SMALL_TEAM else 0.5
 
 
+def entropy_weight(config: Config) -> float:
+    """A Gaussian's entropy has no upper limit, so a strong bonus would only add noise."""
+    return 0.01 if _is_continuous(config) else 0.03
+
+
 def log_barrier(config: Config) -> float:
-    """It acts only on discrete moves."""
-    return 0.08 if layout_of(config).action_whole[0] else 0.0
+    """On continuous moves it only has to keep the means within the bounds."""
+    return 0.02 if _is_continuous(config) else 0.08
 
 
 def central_critic(config: Config) -> bool:
-    """Where success is rare, a critic that sees the state learns from far fewer wins."""
-    if not (config.rules.has_success and config.n_agents <= _SMALL_TEAM):
+    """It learns from far fewer wins, and tells a small force's effect from the teammates' noise."""
+    if config.n_agents > _SMALL_TEAM or not (config.rules.has_success or _is_continuous(config)):
         return False
-    return encoded_width(config.rules.state_columns(), "thermometer") <= _WIDEST_STATE
+    return encoded_width(config.rules.state_columns(), inputs(config)) <= _WIDEST_STATE
 
 
 def teammate_prediction(config: Config) -> float:
@@ -67,11 +77,17 @@ def message_entropy(config: Config) -> float:
     return round(0.075 * bits, 3) if bits <= 8 else 0.0
 
 
-FORMULAS: dict[str, Callable[[Config], float]] = {
+def _is_continuous(config: Config) -> bool:
+    return not layout_of(config).action_whole[0]
+
+
+FORMULAS: dict[str, Callable[[Config], float | str]] = {
+    "agent.inputs": inputs,
     "training.num_envs": num_envs,
     "training.learning_rate": learning_rate,
     "training.gamma": gamma,
     "training.gae_lambda": gae_lambda,
+    "training.entropy_weight": entropy_weight,
     "training.log_barrier": log_barrier,
     "training.message_weight": message_weight,
     "aids.central_critic": central_critic,

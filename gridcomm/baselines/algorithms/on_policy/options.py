@@ -55,7 +55,8 @@ class Training(Document):
     """The weight of the entropy bonus."""
     log_barrier: float = Field(default=0.0, ge=0)
     """A bonus on the mean log-probability of discrete moves. It keeps a rare move in use where the
-    entropy's gradient has vanished."""
+    entropy's gradient has vanished. On continuous moves it is a penalty on the squared means, which
+    keeps them from drifting past the bounds."""
     explore_until: float = Field(default=1.0, gt=0)
     """The share of the budget by which `entropy_weight`, both barriers, `signalling` and
     `teammate_prediction` fall linearly to 0."""
@@ -74,7 +75,8 @@ class GeneralAids(Document):
     0."""
     message_entropy: float = Field(default=0.0, ge=0)
     """A bonus on the collision entropy of whole messages of symbols, −log P(two are equal), less
-    half of that entropy given the input. It gives different inputs different messages."""
+    half of that entropy given the input. It gives different inputs different messages. With
+    `message_weight` above 0, that half comes in as exploration fades."""
     message_barrier: float = Field(default=0.0, ge=0)
     """`log_barrier` for symbols, and a penalty on the square of each real before its tanh. It keeps
     messages from saturating."""

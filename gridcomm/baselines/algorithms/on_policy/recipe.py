@@ -15,7 +15,7 @@ from gridcomm.baselines.algorithms.on_policy.network import SeatNetwork
 from gridcomm.baselines.algorithms.on_policy.options import GeneralAids, Training
 from gridcomm.baselines.algorithms.on_policy.retired import RETIRED, SHAPING_THE_NETWORK
 from gridcomm.baselines.algorithms.recipe import Recipe, dotted
-from gridcomm.baselines.nn.encoders import encoded_width
+from gridcomm.baselines.nn.encoders import Encoding, encoded_width
 from gridcomm.baselines.seeding import seeded_weights
 from gridcomm.channel import Channel
 from gridcomm.common import checks, files
@@ -216,7 +216,7 @@ class OnPolicyRecipe(Recipe):
             numbers += 6 * predicted * min(layout.n_agents - 1, 4)
             cures += ", or turn teammate_prediction off"
         if self.aids.central_critic:
-            state = encoded_width(config.rules.state_columns(), "thermometer")
+            state = encoded_width(config.rules.state_columns(), self.critic_inputs())
             numbers += 3 * state // layout.n_agents
             cures += ", or turn central_critic off"
         each = 4 * numbers * self.longest_rollout()
@@ -226,6 +226,9 @@ class OnPolicyRecipe(Recipe):
                 f"a rollout would take about {needed // 2**20:,} MiB, past the limit of "
                 f"{MAX_BATCH_BYTES // 2**20:,} MiB: {cures}"
             )
+
+    def critic_inputs(self) -> Encoding:
+        return "standardised" if self.agent.inputs == "standardised" else "thermometer"
 
     def longest_rollout(self) -> int:
         steps = self.training.rollout_steps
@@ -274,8 +277,6 @@ class OnPolicyRecipe(Recipe):
         idle = dict.fromkeys(
             self.unread, f"neither kind={self.agent.kind} nor {self.task} reads it"
         )
-        if not layout_of(self.config()).action_whole[0]:
-            idle["training.log_barrier"] = "it acts only on discrete moves"
         if (channel := self.config().channel) and not channel.vocab:
             idle["aids.message_entropy"] = "it acts only on symbols"
         if not self.aids.success_model:
