@@ -2,6 +2,7 @@
 
 from gridcomm.baselines.runs.sweeps.table import measure_of, median_run
 from gridcomm.common import shipped
+from scripts.tables._markdown import table
 from scripts.tables.baselines import (
     cells,
     judged,
@@ -30,15 +31,29 @@ def scores(sweep):
         row = {"task": f"`{name.split()[0]}`", "agent": f"`{kind.rpartition('.')[2]}`"}
         row |= {"steps": f"{cell['recipe']['steps'] / 1e6:g}M", "measure": measure}
         middle, others = seed_columns(cell, measure).values()
-        row |= {"median seed": middle, "other seeds": others}
+        row |= {"median seed" if others else "score": middle, "other seeds": others}
         rows.append(row | {"verdict": judged(cell) or "–", "cars": _cars(cell)})
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     rows = [[row[heading] for heading in headings] for row in rows]
     return table_with_aids(headings, rows, found.values())
 
 
+def parts():
+    """Each task's first row in the sweep is the whole recipe."""
+    whole, rows = {}, []
+    for name, cell in cells("one-recipe-parts").items():
+        task, change = name.split()
+        score = seed_columns(cell)["median seed"].replace("*", "")
+        if task in whole:
+            rows.append([f"`{change}`", f"`{task}`", whole[task], score])
+        whole.setdefault(task, score)
+    return table(["change", "task", "whole recipe", "with the change"], rows)
+
+
 TABLES = {
     "one-recipe": recipe,
     "one-recipe-scores": lambda: scores("one-recipe"),
+    "one-recipe-hard": lambda: scores("one-recipe-hard"),
+    "one-recipe-parts": parts,
     "one-recipe-once": lambda: scores("one-recipe-once"),
 }

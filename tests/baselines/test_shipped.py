@@ -53,10 +53,10 @@ def test_stored_results_are_of_the_sweep_file_as_it_stands(sweep, own_registry):
     jobs, stored = plan(sweep), cells(sweep.stem)
     assert jobs
     runs = [(name, run["seed"]) for name, cell in stored.items() for run in cell["runs"]]
-    assert runs == [(job.cell, job.recipe.seed) for job in jobs]
+    assert runs == [(job.row, job.recipe.seed) for job in jobs]
     for job in jobs:
         left_out = job.recipe.model_dump(include={"seed", "about"})
-        recipe = parse_recipe(stored[job.cell]["recipe"] | left_out, sweep)
+        recipe = parse_recipe(stored[job.row]["recipe"] | left_out, sweep)
         assert recipe.in_effect() == job.recipe.in_effect()
 
 
