@@ -17,6 +17,7 @@ _FEW_BITS = 6
 
 def inputs(config: Config) -> Encoding:
     """In a continuous world the bounds are rarely reached, so steps between them are too coarse."""
+    # Checkpoints store "auto" and their weights follow this result, so it must never change.
     return "standardised" if _is_continuous(config) else "thermometer"
 
 

@@ -58,9 +58,9 @@ def first_trials(recipe: Recipe, space: Space) -> list[dict[str, Any]]:
     written = dict(dotted(recipe.model_dump()))  # "auto" stays, since it depends on the task
     given = {key: written[key] for key in space if _contains(space[key], written[key])}
     trials = [given]
-    for key in given:
+    for key in space:
         if _name(key) == "learning_rate":
-            rates = [factor * given[key] for factor in _FIRST_RATES]
+            rates = [factor * attrgetter(key)(recipe) for factor in _FIRST_RATES]
             trials += [given | {key: rate} for rate in rates if _contains(space[key], rate)]
     return trials
 

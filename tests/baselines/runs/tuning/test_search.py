@@ -41,7 +41,8 @@ def planted(monkeypatch, workers_in_this_process):
 
     def score(runs, earlier, folder, on_progress):
         tried.append([run.packed.recipe for run in runs])
-        value = -abs(math.log10(runs[0].packed.recipe["training"]["learning_rate"] / 0.001))
+        rate = runs[0].packed.recipe["training"]["learning_rate"]
+        value = -abs(math.log10((0.016 if rate == "auto" else rate) / 0.001))
         scores = {"scores": {run.task: value for run in runs}}
         return optuna.create_trial(value=value, intermediate_values={2: value}, user_attrs=scores)
 
@@ -102,6 +103,13 @@ def test_one_setting_serves_ids_and_benchmark_tasks_on_tuning_seeds(planted, tmp
         assert len({(each["agent"]["hidden"], each["training"]["gamma"]) for each in recipes}) == 1
     assert planted[-1][0]["agent"]["hidden"] in (8, 16)
     assert tomllib.loads(result.stdout)["base"] == "default"
+
+
+def test_a_derived_rate_is_tried_first_and_then_its_multiples(planted, tmp_path):
+    tune("default", tmp_path, trials=4, tasks=["Referential-v0"])
+    first, *others = (recipes[0]["training"]["learning_rate"] for recipes in planted)
+    assert first == "auto"
+    assert others == pytest.approx([0.0016, 0.016 / 3, 0.048])
 
 
 def test_a_users_own_options_are_searched_within_their_bounds():
