@@ -48,7 +48,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Score TEAM with and without its messages, beside the silent reference and the oracle.
+    """Score TEAM with and without its messages, beside the silent script and the oracle.
 
     TEAM is a name from `gridcomm list`, a run directory, file.py:factory, module:factory or
     llm:MODEL.

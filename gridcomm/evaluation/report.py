@@ -34,7 +34,7 @@ class Report:
         measure: What tables rank this task by: "success", "return" or "steps".
         measure_effects: The gain of `normal` over `cut` and `shuffled` in `measure`. A gain in
             steps is the number saved.
-        against_silence: The gain over the best silent reference, on the task's own measure and
+        against_silence: The gain over the best silent script, on the task's own measure and
             then on a second one. It is empty if the task has no `silent` script.
         p_values: From the randomisation tests of `normal` against `cut` and `shuffled`.
         above_ceiling: Whether `normal` is significantly above the silent ceiling.
@@ -147,7 +147,7 @@ class Report:
         rows = dict(self.conditions)
         if self.greedy:
             rows["normal, greedy"] = self.greedy
-        references = {f"{name} reference": score for name, score in self.references.items()}
+        references = {f"{name} script": score for name, score in self.references.items()}
         gated = bool(self.options["channel"] and self.options["channel"]["gated"])
         ceilings = {"silent ceiling": self.silent_ceiling}
         if self.options["channel"] and self.channel_ceiling != 1:
@@ -311,7 +311,7 @@ def _beats(comparison: Comparison) -> str:
 
 def _reference(comparison: Comparison) -> str:
     name = comparison.reference
-    return "the silent reference" if name == "silent" else f"the silent reference `{name}`"
+    return "the silent script" if name == "silent" else f"the silent script `{name}`"
 
 
 def _signed(comparison: Comparison) -> str:

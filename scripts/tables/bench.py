@@ -1,6 +1,6 @@
 """The newest suite, and its board."""
 
-from gridcomm.benchmark.scoring.standings import missing_baselines, ranked, with_references
+from gridcomm.benchmark.scoring.standings import ranked, with_references
 from gridcomm.benchmark.suites.suite import NEWEST, load_suite
 from gridcomm.common import files, shipped
 from scripts.tables._markdown import table
@@ -32,6 +32,7 @@ def _cell(standing, track):
 
 
 def board():
+    """The results page has the baselines."""
     suite, standings = load_suite(NEWEST), with_references([], NEWEST)
     tracks = suite.tracks
     rows = [
@@ -42,9 +43,9 @@ def board():
             ", ".join(standing.submission.training.aids()) or "none",
         ]
         for rank, standing in ranked(standings)
+        if standing.submission.name not in suite.baselines.values()
     ]
-    text = table(["rank", "entry", "overall", *tracks, "training aids"], rows)
-    return f"{text}\n\n{missing_baselines(suite, standings)}"
+    return table(["rank", "entry", "overall", *tracks, "training aids"], rows)
 
 
 def coverage():

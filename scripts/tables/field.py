@@ -3,29 +3,16 @@
 import numpy as np
 from scipy import stats
 
-from gridcomm.baselines.runs.sweeps.table import measure_of
 from gridcomm.benchmark.board.comparison import main_table
 from gridcomm.benchmark.scoring.standings import with_references
 from gridcomm.benchmark.suites.suite import NEWEST, ONE_RECIPE, load_suite
 from scripts.tables._markdown import table
 from scripts.tables.baselines import cells, judged, median_run, normal, seed_columns, shipped_teams
-from scripts.tables.published import AGENTS, NOTHING, figure, published
+from scripts.tables.published import AGENTS, NOTHING, published
 
 
 def task_of(cell):
     return cell["recipe"]["task"]
-
-
-def kind_of(cell):
-    return cell["recipe"]["agent"]["kind"]
-
-
-def trained_silent(task):
-    """The audit's column."""
-    for cell in cells("field").values():
-        if task_of(cell) == task and kind_of(cell) == "silent":
-            return figure(task, normal(median_run(cell))[measure_of(cell)])
-    return NOTHING
 
 
 def _scores(cell):

@@ -93,7 +93,7 @@ def test_the_units_of_rewards_and_of_unbounded_observations_change_no_update(uni
 
 
 def test_running_statistics_are_stored_and_stay_frozen_in_play(tmp_path):
-    settings = gauge("Far", shift=500.0, scale=20.0) | {"steps": 8000}
+    settings = gauge("Far", shift=500.0, scale=20.0) | {"steps": 16_000}
     train("default", tmp_path, settings=settings)
     team, stored = load_team(tmp_path), load_checkpoint(tmp_path).tensors
     assert stored["0.encoder.statistics.mean"].item() == pytest.approx(500, abs=2)

@@ -57,7 +57,7 @@ def test_the_report_words_a_loss_in_the_measure_that_showed_it():
     )
     lost = traffic.conditions["normal"].success - traffic.conditions["cut"].success
     assert f"success was {100 * lost:.1f} points lower when they were cut" in traffic.in_words()
-    assert "It beats the silent reference `never_brake`" in traffic.in_words()
+    assert "It beats the silent script `never_brake`" in traffic.in_words()
     longer = prey.conditions["cut"].steps - prey.conditions["normal"].steps
     assert f"episodes were {longer:.2f} steps longer when they were cut" in prey.in_words()
     saved = prey.references["silent"].steps - prey.conditions["normal"].steps
@@ -68,7 +68,7 @@ def test_the_report_words_a_loss_in_the_measure_that_showed_it():
 def test_cars_that_never_brake_or_that_park_do_not_beat_silence(team):
     task = "TrafficJunction-Medium-v0"
     report = gridcomm.evaluate(team, task, episodes=400, conditions=["normal"])
-    assert "It does not beat the silent reference" in report.in_words()
+    assert "It does not beat the silent script" in report.in_words()
     own, second = json.loads(json.dumps(report.to_dict()))["against_silence"]
     assert (own["measure"], own["reference"]) == ("success x delivered", "silent_moving")
     assert (second["measure"], second["reference"]) == ("success", "silent")

@@ -23,14 +23,14 @@ def test_the_talker_is_certified():
     assert list(data["references"]) == ["random", "silent", "oracle"]
     for name in ("cut", "shuffled", "constant", "echo"):
         assert data["conditions"][name]["success"] < 0.01
-    assert "It beats the silent reference" in report.in_words()
+    assert "It beats the silent script" in report.in_words()
 
 
 def test_informative_messages_that_nobody_reads_are_unused():
     report = judged(planted.unread)
     assert report.verdict == "unused"
     assert 0 < worth(report) < 0.1
-    assert "could not be told apart from the silent reference" in report.in_words()
+    assert "could not be told apart from the silent script" in report.in_words()
 
 
 def worth(report):
@@ -59,7 +59,7 @@ def test_messages_that_do_harm_are_named():
     assert re.search(
         r"do harm: the return was 0\.1\d+ higher when they were cut", report.in_words()
     )
-    assert "does not beat the silent reference (-0.1" in report.in_words()
+    assert "does not beat the silent script (-0.1" in report.in_words()
 
 
 def test_a_team_that_only_wrong_messages_hurt_is_not_said_to_be_unaffected():

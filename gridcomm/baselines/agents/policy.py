@@ -82,8 +82,8 @@ class Policy(nn.Module):
     follow the run's seed. A checkpoint holds the `state_dict`, so anything else that is random or
     that changes in training must be a registered buffer. `train` checks this first.
 
-    An optional method `attention`, with the arguments of `forward`, returns (N, n_teammates)
-    weights for `explain` to show.
+    An optional method `attention`, with the first four arguments of `forward`, returns
+    (N, n_teammates) weights for `explain` to show.
 
     Attributes:
         obs_size: The encoded frames, then the last move, seat, clock and last message, if on.

@@ -172,7 +172,7 @@ class NetworkAgent:
     def attention(self, obs: Array, first: Array) -> Array | None:
         """(rows, teammates): the weight that the next `act` gives each slot of this inbox.
 
-        It is None unless the policy has a method `attention`, with the arguments of `forward`.
+        It is None unless the policy has a method `attention`.
         """
         network: Any = self.network
         if not (network.messages and hasattr(network.policy, "attention")):
