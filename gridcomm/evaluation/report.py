@@ -143,11 +143,18 @@ class Report:
             sentences.append(f"This team is from an unfinished run: {self.unfinished}.")
         return " ".join(filter(None, sentences))
 
+    def labelled_references(self) -> dict[str, Score]:
+        """The references' scores, under the names that tables give them."""
+        return {
+            "silent script" if name == "silent" else f"{name} reference": score
+            for name, score in self.references.items()
+        }
+
     def __str__(self) -> str:
         rows = dict(self.conditions)
         if self.greedy:
             rows["normal, greedy"] = self.greedy
-        references = {f"{name} script": score for name, score in self.references.items()}
+        references = self.labelled_references()
         gated = bool(self.options["channel"] and self.options["channel"]["gated"])
         ceilings = {"silent ceiling": self.silent_ceiling}
         if self.options["channel"] and self.channel_ceiling != 1:

@@ -16,15 +16,18 @@ from gridcomm.engine.tasks import BUILT_IN
 from tests.engine.strategies import configs
 
 # Advice that does not apply. Any other warning from a checker fails the test.
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning",
-    "ignore:Action space for each agent probably should be",  # mixed actions are a Dict
-    "ignore:Observation numpy array is all zeros",  # Paper, with no goal in sight
-    "ignore:.*maximum and minimum.* values are equal",  # a vision range below 1
-    "ignore:.*we recommend using a symmetric and normalized",  # forces lie in [0, 1]
-    "ignore:We recommend you to use a symmetric and normalized",
-    "ignore:Your observation .*has an unconventional shape",  # the team's (n_agents, D)
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "error::UserWarning",
+        "ignore:Action space for each agent probably should be",  # mixed actions are a Dict
+        "ignore:Observation numpy array is all zeros",  # Paper, with no goal in sight
+        "ignore:.*maximum and minimum.* values are equal",  # a vision range below 1
+        "ignore:.*we recommend using a symmetric and normalized",  # forces lie in [0, 1]
+        "ignore:We recommend you to use a symmetric and normalized",
+        "ignore:Your observation .*has an unconventional shape",  # the team's (n_agents, D)
+    ),
+]
 
 
 def check_all(task, **options):

@@ -18,6 +18,8 @@ from gridcomm.teams import find_team
 from gridcomm.worlds.base import Column, Moves, Rules
 from tests.analysis.recording.test_recording import header, rewritten
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GUESSER, VISITOR = 2, 3
 

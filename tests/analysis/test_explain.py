@@ -13,6 +13,8 @@ from tests.analysis import planted
 from tests.analysis.attribution.test_attribution import linear, team_with
 from tests.analysis.recording.test_recording import SAMPLE
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '</title></script><img src=x onerror="document.title=1">{{ 7*7 }}'
 ATTRIBUTABLE = {"episodes": 40, "max_steps": 6, "size": 6, "channel": Channel(2, 2)}
 

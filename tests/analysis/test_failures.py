@@ -18,6 +18,8 @@ from tests.analysis import planted
 from tests.analysis.recording.test_recording import SAMPLE
 from tests.analysis.test_explain import run
 
+pytestmark = pytest.mark.slow
+
 OUTPUTS = ["report.html", "summary.json", "recording.npz"]
 QUICK = {"episodes": 20, "size": 3, "max_steps": 2}
 

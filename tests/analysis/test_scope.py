@@ -14,6 +14,8 @@ from gridcomm.teams import find_team
 from tests.analysis import planted
 from tests.analysis.planted import SMALL, STAY, UP, goal, heard, team_of
 
+pytestmark = pytest.mark.slow
+
 
 def stateless(team):
     team.stateless = True

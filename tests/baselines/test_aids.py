@@ -23,7 +23,7 @@ from tests.baselines.helpers import (
     watch,
 )
 
-pytestmark = pytest.mark.usefixtures("planted_tasks")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("planted_tasks")]
 
 LINEAR = {"kind": "ldc", "hidden": 4, "layers": 1, "shared": True, "channel.length": 1}
 

@@ -21,7 +21,7 @@ from gridcomm.baselines.seeding import seeded_weights
 from gridcomm.cli import main
 from gridcomm.worlds.base import Column
 
-pytestmark = pytest.mark.usefixtures("planted_tasks")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("planted_tasks")]
 
 
 class Gauge(ParallelEnv):

@@ -10,7 +10,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from gridcomm.baselines.algorithms.on_policy.estimates import by_seat
 from tests.baselines.helpers import collect, gradients, plain_learner, watch
 
-pytestmark = pytest.mark.usefixtures("planted_tasks")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("planted_tasks")]
 
 NETWORK = "gridcomm.baselines.algorithms.on_policy.network"
 THROUGH = {"through_channel": True, "message_weight": 0.0, "last_message": True}

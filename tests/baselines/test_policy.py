@@ -26,6 +26,8 @@ from tests.baselines.helpers import (
     stop_half_way,
 )
 
+pytestmark = pytest.mark.slow
+
 STOCK = {"kind": "tests.baselines.policies:Stock", "size": 3, "max_steps": 2}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_policy.py"
 

@@ -23,6 +23,8 @@ from tests.baselines.helpers import (
     tiny_recipe,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("optimizer", "rate"), [("adam", 1e-5), ("muon", 4e-5)])
 def test_adams_first_step_is_as_long_as_its_learning_rate(optimizer, rate):

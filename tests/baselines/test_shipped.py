@@ -19,6 +19,8 @@ from gridcomm.evaluation.play import play_episodes
 from gridcomm.teams import find_team
 from scripts.tables.baselines import RESULTS, cells, headlines, shipped_run
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = cells(
     "forced", "sparse", "navigate", "paper", "unaided", "narrow", "grounded", "field-best"
 )

@@ -19,6 +19,8 @@ from gridcomm.cli import main
 from tests.baselines import policies
 from tests.baselines.helpers import TINY_DDPG, assert_same_tensors, plain_learner
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"size": 3, "steps": 96, "num_envs": 4, "rollout_steps": 6, "channel.length": 2}
 KIND = "tests.baselines.policies:Written"
 

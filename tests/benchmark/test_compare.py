@@ -25,6 +25,8 @@ from gridcomm.common import shipped
 from scripts import build_board
 from tests.benchmark.helpers import bench, scoring, standing, submission
 
+pytestmark = pytest.mark.slow
+
 SUITE = load_suite(3)
 TINY = ["--set=steps=64", "--set=num_envs=2", "--task=referential"]
 

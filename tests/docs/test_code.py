@@ -12,6 +12,8 @@ from gridcomm.engine import configure, find_task
 from gridcomm.teams import SCRIPTED
 from tests.docs.pages import PAGES, blocks, commands
 
+pytestmark = pytest.mark.slow
+
 
 def run_page(page, folder):
     """Run a page's blocks as one script, whose line numbers are the page's."""

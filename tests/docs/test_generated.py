@@ -6,6 +6,8 @@ import pytest
 
 from scripts.update_docs import ROOT, filled
 
+pytestmark = pytest.mark.slow
+
 
 def update_docs(*arguments):
     """In a fresh process, where no other test has registered a task."""

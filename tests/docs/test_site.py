@@ -8,6 +8,8 @@ import yaml
 import gridcomm
 from scripts.update_docs import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):

@@ -10,6 +10,8 @@ import pytest
 
 from tests.docs.pages import PAGES, blocks, commands
 
+pytestmark = pytest.mark.slow
+
 SMALL = {
     "train": "--set steps=2560 --episodes 20",
     "evaluate": "--episodes 100",

@@ -10,6 +10,8 @@ import pytest
 
 import gridcomm
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(dict.fromkeys(["torch", "pygame", "stable_baselines3", "PIL"]))

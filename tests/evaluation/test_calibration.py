@@ -10,6 +10,8 @@ from scripts.calibration.outcomes import OUTCOMES
 from scripts.calibration.returns import SIMULATED
 from scripts.calibration.teams import PLANTED
 
+pytestmark = pytest.mark.slow
+
 TRIALS = 200
 
 

@@ -14,6 +14,8 @@ from tests.engine.lobby import LOBBY
 from tests.evaluation import planted
 from tests.evaluation.test_links import SEATED
 
+pytestmark = pytest.mark.slow
+
 
 class Forwarding:
     """A user's wrapper. It has only `act`, although it forwards every other attribute."""

@@ -11,6 +11,8 @@ from nbclient import NotebookClient
 
 import gridcomm
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 

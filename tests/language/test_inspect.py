@@ -12,6 +12,8 @@ from gridcomm.cli import main
 from gridcomm.teams import ProviderError
 from tests.language.planted import TEXT, parrot
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("inspect_ai")
 
 KEY, MODEL = "sk-not-a-real-key", "openai-api/mock/parrot"

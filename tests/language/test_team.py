@@ -16,6 +16,8 @@ from gridcomm.language.fingerprint import fingerprint
 from gridcomm.teams import ProviderError
 from tests.language.planted import TEXT, counted, deaf, follower, parrot
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"task": "Forced-6x6-v0", "max_steps": 8, "channel": TEXT}
 NAMING = {"task": "Referential-v0", "channel": TEXT}
 

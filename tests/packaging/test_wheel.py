@@ -4,9 +4,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from gridcomm.common import shipped
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

@@ -13,6 +13,8 @@ from gridcomm.benchmark.suites.suite import load_anchors, load_suite
 from tests.released.comparing import assert_holds, assert_untouched, contents
 from tests.released.stored import SAMPLES, read_json
 
+pytestmark = pytest.mark.slow
+
 
 def read_toml(path):
     return tomllib.loads(path.read_text("utf-8"))

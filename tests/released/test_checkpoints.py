@@ -10,6 +10,8 @@ from tests.released import replay
 from tests.released.comparing import assert_close, assert_holds
 from tests.released.stored import OUTPUTS, ROOT, SAMPLES_0_2, SHIPPED, actions_at, load_golden
 
+pytestmark = pytest.mark.slow
+
 NEAR_TIE = 1e-3
 
 

@@ -21,6 +21,8 @@ from tests.released.comparing import (
 )
 from tests.released.stored import OUTPUTS, SAMPLES, load_golden, read_json, read_rows
 
+pytestmark = pytest.mark.slow
+
 every_run = pytest.mark.parametrize("name", ["ldc", "gru", "silent-start", "ddpg"])
 
 

@@ -18,6 +18,8 @@ from gridcomm.benchmark.suites.suite import load_anchors, load_suite
 from tests.released.comparing import assert_holds, assert_same_schema, assert_untouched, contents
 from tests.released.stored import SAMPLES_0_2, read_json, read_rows
 
+pytestmark = pytest.mark.slow
+
 ENTRIES = ["suite-1", "own-task", "suite-2", "trained"]
 
 

@@ -15,6 +15,8 @@ from gridcomm.engine.tasks import BUILT_IN
 from gridcomm.testing import STAGES, ConformanceError, check_task
 from gridcomm.worlds.base import Column, Moves, Rules
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROCESSES = ("sweep", "bench")
 FIRST_OF_ITS_RULES = {TASKS[id].rules: id for id in sorted(BUILT_IN, key=len, reverse=True)}

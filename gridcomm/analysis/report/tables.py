@@ -15,8 +15,7 @@ _ANSWER = {True: "yes", False: "no", None: "not tested"}
 def conditions(found: Findings) -> Table:
     scores = {}
     if report := found.evaluation:
-        references = {f"{name} script": score for name, score in report.references.items()}
-        scores = report.conditions | references
+        scores = report.conditions | report.labelled_references()
     rows = [(name, *success_and_return(score)) for name, score in scores.items()]
     return Table(["condition", "success", "return"], rows, _MEANS)
 

@@ -16,6 +16,8 @@ import gridcomm
 from gridcomm.engine.tasks import BUILT_IN
 from gridcomm.teams import spec_of
 
+pytestmark = pytest.mark.slow
+
 KEY = "gridcomm:gridcomm-tuple/Forced-v0"
 OPTIONS = {"size": 2, "max_steps": 5, "shaping": 0.1, "channel": {"length": 1, "vocab": 3}}
 RUN = {

@@ -17,6 +17,8 @@ from gridcomm.evaluation.evaluator import default_episodes
 from gridcomm.teams import SCRIPTED
 from tests.adapters.games.games import Duel, Masked, Motley, Player, Reporting, Riddle
 
+pytestmark = pytest.mark.slow
+
 
 def riddle(**options):
     return gridcomm.with_channel(Riddle(**options), {"vocab": 3})

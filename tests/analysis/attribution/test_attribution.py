@@ -10,6 +10,8 @@ from gridcomm.baselines import load_recipe
 from gridcomm.baselines.algorithms.on_policy.team import NetworkTeam
 from gridcomm.teams import find_team
 
+pytestmark = pytest.mark.slow
+
 # Frames (4), the flag, and two symbols of 2. The second symbol is never read.
 OPTIONS = {"episodes": 20, "size": 30, "max_steps": 4, "channel": Channel(2, 2)}
 WEIGHTS = np.random.default_rng(0).normal(size=(9, 5)).astype(np.float32)

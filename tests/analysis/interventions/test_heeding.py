@@ -11,6 +11,8 @@ from gridcomm.analysis import group_effects, influence_of_messages, record, swap
 from tests.analysis import planted
 from tests.analysis.planted import SMALL, STAY, UP, goal, heard, team_of, walk
 
+pytestmark = pytest.mark.slow
+
 ACTS = "The messages carry information, and listeners act on it."
 DRIFTS = {
     "falling": lambda calls: 0.999**calls,

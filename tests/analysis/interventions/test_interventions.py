@@ -12,6 +12,8 @@ from gridcomm.analysis.report.findings import FALSE_ALARM_RATE
 from tests.analysis import planted
 from tests.analysis.planted import SMALL, STAY, UP, goal, heard, reader, team_of, towards
 
+pytestmark = pytest.mark.slow
+
 _fresh_seeds = itertools.count()
 
 

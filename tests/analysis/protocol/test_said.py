@@ -15,6 +15,8 @@ from gridcomm.analysis.report.dictionary import dictionary
 from gridcomm.engine import find_task
 from tests.analysis.planted import LEFT, RIGHT, SMALL, UP, goal, heard, lagged, reader, team_of
 
+pytestmark = pytest.mark.slow
+
 
 def said_by(act, episodes=300, **options):
     return what_is_said(record(team_of(act), episodes=episodes, max_steps=6, **(SMALL | options)))

@@ -18,6 +18,8 @@ from tests.analysis import planted
 from tests.analysis.recording.test_recording import SAMPLE
 from tests.analysis.test_explain import run
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = r"=1+1 $x_\input{a}$ & 100%"
 GAME = {"values": 4, "channel": Channel(2, 4)}
 

@@ -21,6 +21,8 @@ from tests.baselines.helpers import (
     tiny_recipe,
 )
 
+pytestmark = pytest.mark.slow
+
 CHECKPOINT, RESUME = "checkpoint.safetensors", "resume.safetensors"
 
 

@@ -34,6 +34,8 @@ from tests.baselines.helpers import (
     tiny_recipe,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def set_flags(changes):
     return [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]

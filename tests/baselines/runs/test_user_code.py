@@ -21,6 +21,8 @@ from gridcomm.engine import TASKS
 from tests.baselines.helpers import contents, plain_recipe, stop_half_way
 from tests.baselines.own_code import POLICY
 
+pytestmark = pytest.mark.slow
+
 TASK = """
 import dataclasses, pathlib
 import gridcomm

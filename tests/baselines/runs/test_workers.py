@@ -16,6 +16,8 @@ from gridcomm.baselines.runs.sweeps import sweep
 from gridcomm.engine import TASKS
 from tests.baselines.own_code import GAME, POLICY
 
+pytestmark = pytest.mark.slow
+
 TASK = """
 import dataclasses
 import gridcomm

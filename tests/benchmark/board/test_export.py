@@ -13,6 +13,8 @@ from gridcomm.benchmark.scoring.standings import read_standings
 from gridcomm.common import shipped
 from tests.benchmark.helpers import SUITE, bench, result_of, saved, scoring, submission
 
+pytestmark = pytest.mark.slow
+
 OUR_RESULTS = shipped.results(1)
 TEAM_TRACK = SUITE.scored_tasks("team")
 

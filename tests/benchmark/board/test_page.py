@@ -13,6 +13,8 @@ from gridcomm.common import shipped
 from gridcomm.common.manifest import MANIFEST_FILE
 from tests.benchmark.helpers import bench, saved, submission
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<script>x=1</script>"
 MATHS = r"_$\frac$ {{7*7}}"
 LINK = 'https://example.org/"onmouseover="x=1'

@@ -11,6 +11,8 @@ from gridcomm.benchmark.entries.submission import read_submission
 from gridcomm.benchmark.suites.suite import load_suite
 from tests.benchmark.helpers import bench, submission
 
+pytestmark = pytest.mark.slow
+
 SUITE = load_suite(3)
 TINY = {"task": "Forced-10x10-v0", "steps": 8, "num_envs": 2}
 BUDGET = SUITE.tasks["forced-10"].budget

@@ -16,6 +16,8 @@ from gridcomm.benchmark.scoring.verification import compare
 from gridcomm.common.settings import to_toml
 from tests.benchmark.helpers import bench, planted, submission
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[3] / "examples"
 DESCRIPTION = """
 name = "Pointer"

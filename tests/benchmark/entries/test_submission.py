@@ -14,6 +14,8 @@ from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import play_episodes
 from tests.benchmark.helpers import bench, planted, saved, submission
 
+pytestmark = pytest.mark.slow
+
 
 def hashes(folder):
     with snapshot(folder) as code:

@@ -16,6 +16,8 @@ from gridcomm.benchmark.scoring.results import read_result
 from gridcomm.benchmark.suites.suite import load_suite
 from tests.benchmark.helpers import bench
 
+pytestmark = pytest.mark.slow
+
 SUITE = load_suite(2)
 plan = functools.partial(planning.plan, SUITE)
 

@@ -17,6 +17,8 @@ from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import play_episodes
 from tests.benchmark.helpers import EPISODES, bench, planted
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1 = Path(__file__).parents[1] / "samples" / "talker-1"
 TASK = "forced-6"
 CONFIG = load_suite(1).tasks[TASK].config()

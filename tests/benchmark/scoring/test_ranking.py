@@ -16,6 +16,8 @@ from gridcomm.teams import find_team
 from scripts import board_coverage
 from tests.benchmark.helpers import EPISODES, SUITE, play_of, scoring, standing, submission
 
+pytestmark = pytest.mark.slow
+
 SCORES = st.floats(-2, 1.2)
 TABLES = arrays(float, st.tuples(st.integers(1, 8), st.integers(1, 9)), elements=SCORES)
 MARGIN = 0.05

@@ -22,6 +22,8 @@ from gridcomm.evaluation.play import play_episodes
 from gridcomm.teams.protocol import ProviderError
 from tests.benchmark.helpers import EPISODES, bench, planted, saved, submission
 
+pytestmark = pytest.mark.slow
+
 FAULTY = """
     import os, subprocess, sys, time
     import numpy as np

@@ -16,6 +16,8 @@ from gridcomm.evaluation.arena import TaskArena
 from gridcomm.evaluation.play import EVALUATION_DOMAIN
 from tests.benchmark.helpers import EPISODES, bench, planted, play_of, submission
 
+pytestmark = pytest.mark.slow
+
 ENTRY = submission()
 
 

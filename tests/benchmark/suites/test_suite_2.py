@@ -18,6 +18,8 @@ from gridcomm.tasks.traffic_junction.kernels import BRAKE
 from gridcomm.teams import find_team
 from tests.benchmark.helpers import bench, result_of, saved, scoring, standing, submission
 
+pytestmark = pytest.mark.slow
+
 SUITE = load_suite(2)
 
 

@@ -11,6 +11,8 @@ from gridcomm.tasks.navigate.scripts.sweeps import sweeps
 from gridcomm.teams import SCRIPTED, seat_rng, spec_of
 from tests.tasks.playing import WIDE, played
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("task", "most_steps"),

@@ -14,6 +14,8 @@ from gridcomm.baselines.runs.sweeps.export import export
 from gridcomm.baselines.runs.sweeps.plan import plan
 from tests.baselines.helpers import contents, stop_half_way
 
+pytestmark = pytest.mark.slow
+
 BLOCK = """
 [[runs]]
 name = "{name}"

@@ -18,6 +18,8 @@ from gridcomm.baselines.runs.sweeps.plan import plan
 from gridcomm.cli import main
 from tests.baselines.helpers import assert_same_tensors
 
+pytestmark = pytest.mark.slow
+
 SWEEP = """\
 seeds = [0, 1]
 episodes = 50

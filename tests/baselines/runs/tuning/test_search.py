@@ -22,6 +22,8 @@ from gridcomm.cli import main
 from gridcomm.engine import configure
 from tests.baselines.helpers import contents, plain_recipe
 
+pytestmark = pytest.mark.slow
+
 PLAIN = str(Path(__file__).parents[2] / "plain.toml")
 TINY = {"size": 3, "max_steps": 4, "steps": 64}
 
