@@ -108,7 +108,7 @@ def test_the_table_has_the_agent_the_baselines_and_the_references(compared):
     assert names == ["| Linear g", "| CommNet g", "| IC3Net g", "| Silent script", "| Oracle"]
     for name in ("table.md", "table.tex", "table.csv", "index.html"):
         written = (out / name).read_text("utf-8")
-        assert "baselines: Silent network, LDC, Intention, DIAL, TarMAC, AE-Comm," in written
+        assert "no results for Silent network, LDC, Intention, DIAL, TarMAC, AE-Comm," in written
         assert "num_envs=2" in written.replace("\\_", "_")
     assert "share one trained team: CommNet and IC3Net." in text
     assert "Training seeds: 2 for Linear; 1 for CommNet, IC3Net." in text
