@@ -1,5 +1,7 @@
 """The tables of the reference agents on the field's tasks."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
@@ -42,7 +44,7 @@ def baselines():
 
 
 def board():
-    return main_table(baselines()).markdown()
+    return replace(main_table(baselines()), note="").markdown()
 
 
 def _seed_scores(standing, task):
@@ -59,7 +61,14 @@ def differences():
         ldc, intention = (_seed_scores(named[name], task) for name in ("LDC", "Intention"))
         low, high = stats.ttest_ind(ldc, intention, equal_var=False).confidence_interval()
         gap = f"{np.mean(ldc) - np.mean(intention):.2f} ({low:.2f} to {high:.2f})"
-        rows.append([f"`{task}`", best, ", ".join(behind) or "none", gap.replace("-", "−")])
+        rows.append(
+            [
+                f"`{task}`",
+                best,
+                ", ".join(behind) or "none",
+                gap.replace("-0.00", "0.00").replace("-", "−"),
+            ]
+        )
     return table(["task", "best", "clearly behind it", "LDC minus Intention, in score"], rows)
 
 

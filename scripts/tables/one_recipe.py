@@ -13,7 +13,8 @@ from scripts.tables.baselines import (
 
 def recipe():
     text = shipped.recipes()["default"].read_text("utf-8")
-    return f"```toml\n{text[text.index('[agent]') :].strip()}\n```"
+    lines = text[text.index("[agent]") :].splitlines()
+    return "\n".join(["```toml", *(line for line in lines if '"auto"' not in line), "```"])
 
 
 def _cars(cell):
