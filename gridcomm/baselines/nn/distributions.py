@@ -207,8 +207,7 @@ class MessageDistribution(nn.Module):
         if self.dial_noise:  # its content is not sampled
             total = output.new_zeros(output.shape[:-1])
         elif vocab := self.channel.vocab:
-            # On a CPU, a short softmax is quicker down columns.
-            log_probs = (output.reshape(-1, vocab).T / self.temperature).log_softmax(0)
+            log_probs = symbol_log_probs(output, vocab, self.temperature)
             chosen = log_probs.gather(0, _like(output, said.content).view(1, -1))
             total = chosen.view(said.content.shape).sum(-1)
         else:
@@ -220,6 +219,11 @@ class MessageDistribution(nn.Module):
             sends = distributions.Bernoulli(logits=gate, validate_args=False)
             total = total * sent + sends.log_prob(sent)
         return total.sum(-1)
+
+
+def symbol_log_probs(output: Tensor, vocab: int, temperature: float) -> Tensor:
+    """(vocab, symbols), since on a CPU a short softmax is quicker down columns."""
+    return (output.reshape(-1, vocab).T / temperature).log_softmax(0)
 
 
 def _normal(shape: tuple[int, ...], rng: Generator) -> Array:

@@ -6,6 +6,7 @@ from gridcomm.baselines.algorithms.aids.base import Aid
 from gridcomm.baselines.algorithms.on_policy.estimates import Estimates
 from gridcomm.baselines.algorithms.on_policy.losses import masked_mean
 from gridcomm.baselines.algorithms.on_policy.rollout import Rollout
+from gridcomm.baselines.nn.distributions import symbol_log_probs
 
 
 class MessageBarrier(Aid):
@@ -31,6 +32,5 @@ def saturation(outputs: Tensor, vocab: int | None, temperature: float) -> Tensor
     """For each row: minus the mean log-probability of all symbols, or the reals' mean square."""
     if not vocab:
         return outputs.square().flatten(1).mean(1)
-    # On a CPU, a short softmax is quicker down columns.
-    log_probs = (outputs.reshape(-1, vocab).T / temperature).log_softmax(0)
+    log_probs = symbol_log_probs(outputs, vocab, temperature)
     return -log_probs.mean(0).view(len(outputs), -1).mean(1)

@@ -18,22 +18,14 @@ from gridcomm.baselines.runs.checkpoint import load_checkpoint
 from gridcomm.baselines.runs.run import read_metrics
 from gridcomm.engine import configure
 from gridcomm.teams import spec_of
+from tests.baselines.helpers import TINY_DDPG
 
-TINY = {
-    "steps": 192,
-    "max_steps": 6,
-    "hidden": 8,
-    "num_envs": 8,
-    "buffer_episodes": 12,
-    "replayed_episodes": 8,
-    "validation_episodes": 4,
-}
 START = {"agents": [(0, 0), (0.9, 0.9), (-0.5, 0)], "goals": [(0.8, 0.7), (0.1, -0.2), (-1, -1)]}
 
 
 def learner_of(name, **settings):
     torch.manual_seed(0)
-    return DDPGLearner(load_recipe(name, TINY | settings))
+    return DDPGLearner(load_recipe(name, TINY_DDPG | settings))
 
 
 def agents_of(learner, config=None):
@@ -147,7 +139,7 @@ def test_shaping_fades_out_of_the_targets():
     drawn = episodes.play(plain.actor, plain.env, 0, torch.zeros(6, 3, 4, 8))
     distance = np.linalg.norm(plain.env.world.agents - plain.env.world.goals, axis=-1).mean(axis=1)
     for progress, weight in [(0, 4), (0.35, 2), (0.8, 0)]:
-        shaped.steps = progress * TINY["steps"]
+        shaped.steps = progress * TINY_DDPG["steps"]
         charged = (plain._targets(drawn) - shaped._targets(drawn))[:, -2]
         assert charged.numpy() == pytest.approx(weight * distance, abs=1e-4)
 
@@ -168,7 +160,7 @@ def test_a_seed_gives_one_run_and_a_stopped_run_resumes(tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     def weights(name, seed=0, **more):
-        train("spread-blind-through", tmp_path / name, seed=seed, settings=TINY, **more)
+        train("spread-blind-through", tmp_path / name, seed=seed, settings=TINY_DDPG, **more)
         return load_checkpoint(tmp_path / name).tensors["head.weight"].tolist()
 
     monkeypatch.setattr("gridcomm.baselines.runs.run._SECONDS_BETWEEN_SAVES", 0)
