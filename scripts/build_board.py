@@ -3,6 +3,9 @@
 Every agent trains on one task before any goes on to the next, and on every task before the next
 seed. So whenever it is stopped, the stored results compare all agents at the same seeds. Repeat the
 command to resume it. The weights stay in --work, where `gridcomm bench verify` can check them.
+
+A stored result keeps its other tasks if it has the same seeds, so the board can be trained one task
+at a time, on several machines.
 """
 
 import itertools
@@ -17,7 +20,8 @@ from gridcomm.benchmark.entries import from_runs, planning, training
 from gridcomm.benchmark.entries.provenance import curve_file
 from gridcomm.benchmark.entries.submission import AIDS, SUBMISSION_FILE
 from gridcomm.benchmark.scoring import runner
-from gridcomm.benchmark.scoring.results import read_result, write_result
+from gridcomm.benchmark.scoring.results import Result, read_result, write_result
+from gridcomm.benchmark.snapshot import content_hash, hash_of
 from gridcomm.benchmark.suites.suite import NEWEST, load_suite
 from gridcomm.cli import bench, shared
 from gridcomm.common import checks, files, shipped
@@ -66,9 +70,42 @@ def publish(folder, results):
     if failed := [play.task for play in result.plays if play.error]:
         raise click.ClickException(f"{folder.name} failed on {', '.join(failed)}")
     out = results / f"{folder.name}.json.xz"
-    if not out.exists() or len(read_result(out).plays) <= len(result.plays):
+    stored = read_result(out) if out.exists() else result
+    if stored.submission.training.seeds == result.submission.training.seeds:
+        result = with_other_tasks(result, stored)
+    if {play.key for play in stored.plays} <= {play.key for play in result.plays}:
         write_result(out, result)
         click.echo(f"{out} has {len(result.plays)} plays")
+
+
+def with_other_tasks(new, stored):
+    """The result of an entry that also holds the stored result's other tasks."""
+    ours, theirs = new.submission, stored.submission
+    others = [task for task in theirs.entered() if task not in ours.entered()]
+    if not others:
+        return new
+    source = {task: stored if task in others else new for task in SUITE.tasks}
+    tasks = [task for task in SUITE.tasks if task in others or task in ours.entered()]
+    steps = {task: source[task].submission.training.steps_on(task) for task in tasks}
+    aids = [each.about.removeprefix(from_runs.ABOUT_AIDS)[:-1] for each in (theirs, ours)]
+    named = [aid for aid in dict.fromkeys(", ".join(aids).split(", ")) if aid != "none"]
+    table = ours.model_dump(exclude_none=True) | {
+        "about": f"{from_runs.ABOUT_AIDS}{', '.join(named) or 'none'}.",
+        "tracks": [track for track in SUITE.tracks if track in {*ours.tracks, *theirs.tracks}],
+        "tasks": tasks,
+        "options": {task: source[task].submission.options[task].model_dump() for task in tasks},
+    }
+    table["training"] |= {"steps": max(steps.values()), "task_steps": steps}
+    table["training"] |= {aid: True for aid in AIDS if getattr(theirs.training, aid)}
+    hashes = stored.files | new.files | {SUBMISSION_FILE: content_hash(to_toml(table).encode())}
+    return Result(
+        suite=SUITE.version,
+        versions=new.versions,
+        submission=table,
+        hash=hash_of(hashes),
+        files=hashes,
+        plays=[play for task in tasks for play in source[task].plays if play.task == task],
+    ).sealed()
 
 
 def publish_agent(folder, results):

@@ -1,11 +1,8 @@
 """The tables of the reference agents on the field's tasks."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import stats
 
-from gridcomm.benchmark.board.comparison import main_table
 from gridcomm.benchmark.scoring.standings import with_references
 from gridcomm.benchmark.suites.suite import NEWEST, ONE_RECIPE, load_suite
 from scripts.tables._markdown import table
@@ -43,8 +40,45 @@ def baselines():
     return sorted(standings, key=lambda each: -each.track_score(None).value)
 
 
+def _signed(text):
+    return text.replace("-0.00", "0.00").replace("-", "−")
+
+
+def _cell(standing, task, rivals):
+    def score_of(each):
+        return each.task_score(task) if task else each.track_score(None)
+
+    score = score_of(standing)
+    bold = "**" * (score.value == max(score_of(each).value for each in rivals))
+    lines = [f"{score.low:.2f}…{score.high:.2f}"]
+    if task and (used := standing.messages_used([task])):
+        lines.append(used.replace(" of ", "/"))
+    return _signed(f"{bold}{score.value:.2f}{bold}<br><small>{'<br>'.join(lines)}</small>")
+
+
 def board():
-    return replace(main_table(baselines()), note="").markdown()
+    """Scores, since the tasks' own measures would make the table too wide for a page."""
+    standings = baselines()
+    tasks, rows = list(standings[0].suite.tasks), []
+    for standing in standings:
+        entry = standing.submission
+        name = entry.name + "<sup>g</sup>" * entry.training.gradients_across_agents
+        cells = (_cell(standing, task, standings) for task in [None, *tasks])
+        rows.append([name, *cells, standing.parameters(tasks)])
+    return table(["agent", "mean", *tasks, "parameters"], rows)
+
+
+def _in_its_own_terms(standing, task):
+    listed = standing.suite.tasks[task]
+    if listed.show_steps or listed.config().rules.judged_by_steps:
+        return f"{standing.mean(task, 'steps'):.1f} steps"
+    if listed.metric:
+        return (
+            f"{standing.mean(task, 'success'):.0%}, {standing.mean(task, listed.metric):.1f} cars"
+        )
+    if listed.config().rules.has_success:
+        return f"{standing.mean(task, 'success'):.0%}"
+    return _signed(f"return {standing.mean(task, 'returns'):.2f}")
 
 
 def _seed_scores(standing, task):
@@ -61,15 +95,9 @@ def differences():
         ldc, intention = (_seed_scores(named[name], task) for name in ("LDC", "Intention"))
         low, high = stats.ttest_ind(ldc, intention, equal_var=False).confidence_interval()
         gap = f"{np.mean(ldc) - np.mean(intention):.2f} ({low:.2f} to {high:.2f})"
-        rows.append(
-            [
-                f"`{task}`",
-                best,
-                ", ".join(behind) or "none",
-                gap.replace("-0.00", "0.00").replace("-", "−"),
-            ]
-        )
-    return table(["task", "best", "clearly behind it", "LDC minus Intention, in score"], rows)
+        reached = _in_its_own_terms(named[best], task)
+        rows.append([f"`{task}`", best, reached, ", ".join(behind) or "none", _signed(gap)])
+    return table(["task", "best", "its result", "clearly behind it", "LDC minus Intention"], rows)
 
 
 TABLES = {"field-best": best, "field-board": board, "field-differences": differences}

@@ -80,12 +80,17 @@ def weights_after_some_updates(settings):
 
 
 @pytest.mark.parametrize(
-    "units",
-    [{"pay": 1e3}, {"pay": 1e-3}, {"pay": 1e-9}, {"shift": 500.0}, {"scale": 1e-4}, {"scale": 1e6}],
+    ("units", "advantages"),
+    [
+        *(({"pay": pay}, True) for pay in (1e3, 1e-3, 1e-9)),
+        *(({"pay": pay}, "running") for pay in (1e3, 1e-9)),
+        *((each, True) for each in ({"shift": 500.0}, {"scale": 1e-4}, {"scale": 1e6})),
+    ],
     ids=str,
 )
-def test_the_units_of_rewards_and_of_unbounded_observations_change_no_update(units):
-    name, exact = "Gauge" + "".join(filter(str.isalnum, str(units))), {"precision": "float32"}
+def test_the_units_of_rewards_and_of_unbounded_observations_change_no_update(units, advantages):
+    name = "Gauge" + "".join(filter(str.isalnum, f"{units}{advantages}"))
+    exact = {"precision": "float32", "normalise_advantages": advantages}
     usual = weights_after_some_updates(gauge(f"Usual{name}") | exact)
     other = weights_after_some_updates(gauge(name, **units) | exact)
     noisy = weights_after_some_updates(gauge(f"Seeded{name}") | exact | {"seed": 1})
@@ -150,6 +155,20 @@ def test_a_state_that_is_an_image_trains_or_names_the_critic(tmp_path):
 )
 def test_only_a_small_team_with_success_or_continuous_moves_gets_a_central_critic(settings, used):
     assert ("central_critic" in load_recipe("default", settings).aids_used()) == used
+
+
+@pytest.mark.parametrize(
+    ("task", "reads"),
+    [
+        ("TrafficJunction-Medium-v0", True),
+        ("Navigate-v0", True),
+        ("TrafficJunction-Hard-v0", False),
+        ("PredatorPrey-Hard-v0", False),
+    ],
+)
+def test_the_formulas_that_shape_a_stored_network_stay_as_they_are(task, reads):
+    agent = load_recipe("default", {"task": task}).agent
+    assert (agent.inputs, agent.last_move, agent.last_message) == ("thermometer", reads, reads)
 
 
 def test_a_header_keeps_auto_and_a_dry_run_prints_the_numbers(tmp_path):

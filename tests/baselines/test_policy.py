@@ -36,7 +36,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "own_policy.py"
 @pytest.mark.parametrize(
     "options",
     [
-        {"memory": "GRUCell", "optimizer": "muon"},
+        {"memory": "GRUCell", "optimizer": "muon", "normalise_advantages": "running"},
         {"memory": "LSTMCell", "epochs": 2, "minibatches": 2, "teammate_prediction": 1.0},
         {"layer": "Dropout", "penalty": 0.1, "hidden": [5]},
         {"layer": "BatchNorm1d", "shared": True},

@@ -113,6 +113,21 @@ def test_scaling_the_values_changes_no_advantage():
     torch.testing.assert_close(scaled.returns * trainer.value_scale, plain.returns * scale)
 
 
+@pytest.mark.parametrize(
+    ("mode", "sizes"), [(True, [1, 1, 1]), ("running", [1, 0.1 / (0.95 + 0.05 * 0.01) ** 0.5, 1])]
+)
+def test_running_advantages_shrink_a_quiet_rollout_and_never_enlarge_a_loud_one(mode, sizes):
+    learner = plain_learner(gamma=0.0, bootstrap_timeouts=False, normalise_advantages=mode)
+    with torch.no_grad():
+        rollout, outputs = collect(learner)
+        estimates = learner.trainer.estimate(rollout, outputs)
+    estimates.values.zero_()
+    for reward, size in zip([1.0, 0.1, 10.0], sizes, strict=True):
+        rollout.rewards = torch.tensor([reward, -reward]).expand_as(rollout.rewards)
+        advantages = learner.trainer.targets(rollout, estimates)[0].advantages
+        torch.testing.assert_close(advantages, rollout.rewards * size / reward)
+
+
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_replay_gives_the_outputs_and_the_gradient_of_the_collection(name):
     learner = plain_learner(**VARIANTS[name])

@@ -83,6 +83,18 @@ def test_the_board_is_stored_without_weights_and_trains_equal_agents_once(baseli
     assert commnet.plays[0].training.curve.steps
 
 
+def test_a_task_trained_elsewhere_joins_the_stored_result(baselines, cluster, tmp_path):
+    shutil.copy(baselines / "commnet.json.xz", tmp_path)
+    options = ["--entry=commnet", "--seed=0", *TINY[:2], "--task=final-3", cluster]
+    invoke(build_board.main, *options, "--work", tmp_path / "work", "--results", tmp_path)
+    joined = read_result(tmp_path / "commnet.json.xz")
+    parts = [read_result(folder / "work/commnet.json") for folder in (baselines, tmp_path)]
+    assert joined.plays == parts[0].plays + parts[1].plays
+    assert joined.files.keys() == parts[0].files.keys() | parts[1].files.keys()
+    assert joined.submission.tracks == ["starter", "grid"]
+    assert not joined.edited()
+
+
 @pytest.mark.parametrize(("kind", "task"), build_board.SAME_AS)
 def test_agents_that_the_board_trains_once_do_learn_alike(kind, task, tmp_path):
     weights = []

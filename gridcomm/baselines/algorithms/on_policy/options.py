@@ -41,8 +41,9 @@ class Training(Document):
     """λ of generalised advantage estimation."""
     bootstrap_timeouts: bool = True
     """Bootstrap the value at a truncation."""
-    normalise_advantages: bool = True
-    """Standardise each rollout's advantages."""
+    normalise_advantages: bool | Literal["running"] = True
+    """Standardise each rollout's advantages. `"running"` divides by at least their running standard
+    deviation, so that a rollout without a rare reward counts for little."""
     min_advantage_std: float = Field(default=0.0, ge=0)
     """A floor on that standard deviation, in the reward's units."""
     normalise_values: bool = False

@@ -52,6 +52,8 @@ class Trainer(nn.Module):
 
     value_scale: Tensor
     """The unit of the critic's outputs. If values are normalised, it is 0 until a reward comes."""
+    advantage_variance: Tensor
+    """A running mean over rollouts."""
 
     def __init__(self, recipe: OnPolicyRecipe) -> None:
         super().__init__()
@@ -67,6 +69,8 @@ class Trainer(nn.Module):
         self.team_credit = bool({*used} & {*recipe.config().rules.aids_off})
         scale = 0.0 if self.options.normalise_values else 1.0
         self.register_buffer("value_scale", torch.tensor(scale))
+        is_used = self.options.normalise_advantages == "running"
+        self.register_buffer("advantage_variance", torch.tensor(0.0), persistent=is_used)
         self.advantage_scale = torch.tensor(1.0)
         self.replayer = Replayer(self.networks, self.gradients)
         self.to(recipe.device)
@@ -138,10 +142,11 @@ class Trainer(nn.Module):
         explained = 1 - variance / masked_variance(returns, valid).clamp(min=_TINY)
 
         if options.normalise_values:
-            size = masked_mean(returns.square(), valid).sqrt()
-            self.value_scale.lerp_(size, 1 - _SCALE_MOMENTUM if self.value_scale else 1.0)
+            _update_running_mean(self.value_scale, masked_mean(returns.square(), valid).sqrt())
+        if options.normalise_advantages == "running":
+            _update_running_mean(self.advantage_variance, variance)
         if options.normalise_advantages:
-            floor = max(options.min_advantage_std, _TINY)
+            floor = max(options.min_advantage_std, self.advantage_variance.sqrt().item(), _TINY)
             self.advantage_scale = losses.advantage_scale(advantages, valid).clamp(min=floor)
             advantages = (advantages - masked_mean(advantages, valid)) / self.advantage_scale
         targets = Targets(
@@ -220,3 +225,8 @@ class Trainer(nn.Module):
         if self.options.epochs * self.options.minibatches == 1:
             return losses.policy_gradient(log_probs, advantages)
         return losses.clipped_surrogate(log_probs - old_log_probs, advantages, _CLIP)
+
+
+def _update_running_mean(mean: Tensor, value: Tensor) -> None:
+    """A mean of 0 has seen nothing yet, so it takes the value whole."""
+    mean.lerp_(value, 1 - _SCALE_MOMENTUM if mean else 1.0)
