@@ -92,6 +92,8 @@ def differences():
         scores = {name: each.task_score(task) for name, each in named.items()}
         best = max(scores, key=lambda name: scores[name].value)
         behind = [name for name, score in scores.items() if score.high < scores[best].low]
+        if len(behind) == len(named) - 1:
+            behind = ["all"]
         ldc, intention = (_seed_scores(named[name], task) for name in ("LDC", "Intention"))
         low, high = stats.ttest_ind(ldc, intention, equal_var=False).confidence_interval()
         gap = f"{np.mean(ldc) - np.mean(intention):.2f} ({low:.2f} to {high:.2f})"

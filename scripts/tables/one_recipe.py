@@ -27,12 +27,15 @@ def _cars(cell):
 
 def scores(sweep):
     found, rows = cells(sweep), []
+    score = "median seed" if any(len(cell["runs"]) > 1 for cell in found.values()) else "score"
     for name, cell in found.items():
         kind, measure = cell["recipe"]["agent"]["kind"], measure_of(cell)
+        if cell["recipe"]["task"] == "Navigate-v0":  # nearly every episode is won
+            measure = "steps"
         row = {"task": f"`{name.split()[0]}`", "agent": f"`{kind.rpartition('.')[2]}`"}
         row |= {"steps": f"{cell['recipe']['steps'] / 1e6:g}M", "measure": measure}
         middle, others = seed_columns(cell, measure).values()
-        row |= {"median seed" if others else "score": middle, "other seeds": others}
+        row |= {score: middle, "other seeds": others}
         rows.append(row | {"verdict": judged(cell) or "–", "cars": _cars(cell)})
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     rows = [[row[heading] for heading in headings] for row in rows]

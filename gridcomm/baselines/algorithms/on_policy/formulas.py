@@ -96,7 +96,7 @@ def central_critic(config: Config) -> bool:
 
 
 def teammate_prediction(config: Config) -> float:
-    """Large teams learn without it. On a long episode it would drown out the rare rewards."""
+    """Its cost grows with the square of the team, and it would drown out a rare reward."""
     teammates = config.n_agents - 1
     weight = 3 / teammates * min(_MEDIUM / config.max_steps, 1) ** 2
     return round(weight, 3) if teammates <= _SMALL_TEAM else 0.0
