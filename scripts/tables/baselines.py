@@ -46,9 +46,9 @@ def interval(score, measure):
     return f" ({number(ends[0], measure, math.floor)}{dash}{number(ends[1], measure, math.ceil)})"
 
 
-def seed_columns(cell, measure=None):
+def seed_columns(cell, measure=None, median_by=None):
     """The median seed's score with its interval, and the other seeds' scores."""
-    measure, middle = measure or measure_of(cell), median_run(cell)
+    measure, middle = measure or measure_of(cell), median_run(cell, median_by)
     score, others = normal(middle), [run for run in cell["runs"] if run is not middle]
     return {
         "median seed": f"**{number(score[measure], measure)}**{interval(score, measure)}",

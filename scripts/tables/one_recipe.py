@@ -25,8 +25,8 @@ def _cars(cell):
     return f"{ours['metrics']['delivered'] / oracle['metrics']['delivered']:.0%}"
 
 
-def scores(sweep):
-    found, rows = cells(sweep), []
+def scores(*sweeps):
+    found, rows = cells(*sweeps), []
     score = "median seed" if any(len(cell["runs"]) > 1 for cell in found.values()) else "score"
     for name, cell in found.items():
         kind, measure = cell["recipe"]["agent"]["kind"], measure_of(cell)
@@ -34,7 +34,7 @@ def scores(sweep):
             measure = "steps"
         row = {"task": f"`{name.split()[0]}`", "agent": f"`{kind.rpartition('.')[2]}`"}
         row |= {"steps": f"{cell['recipe']['steps'] / 1e6:g}M", "measure": measure}
-        middle, others = seed_columns(cell, measure).values()
+        middle, others = seed_columns(cell, measure, median_by=measure).values()
         row |= {score: middle, "other seeds": others}
         rows.append(row | {"verdict": judged(cell) or "–", "cars": _cars(cell)})
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
@@ -56,8 +56,7 @@ def parts():
 
 TABLES = {
     "one-recipe": recipe,
-    "one-recipe-scores": lambda: scores("one-recipe"),
-    "one-recipe-hard": lambda: scores("one-recipe-hard"),
+    "one-recipe-scores": lambda: scores("one-recipe", "one-recipe-hard"),
     "one-recipe-parts": parts,
     "one-recipe-once": lambda: scores("one-recipe-once"),
 }

@@ -35,9 +35,9 @@ def measure_of(cell: Cell) -> str:
     return "return" if by_return or report["conditions"]["normal"]["success"] is None else "success"
 
 
-def median_run(cell: Cell) -> dict[str, Any]:
+def median_run(cell: Cell, by: str | None = None) -> dict[str, Any]:
     """The median run, or the worse of the middle two. A score on fresh episodes is preferred."""
-    measure = measure_of(cell)
+    measure = by or measure_of(cell)
 
     def merit(run: dict[str, Any]) -> tuple[float, float]:
         score = run.get("fresh", run["evaluation"]["conditions"]["normal"])
