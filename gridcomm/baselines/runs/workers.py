@@ -24,6 +24,9 @@ Files = dict[str, bytes]
 # Files are written in this order: the config marks a run's start, and the evaluation its end.
 _RUN_FILES = (CONFIG_FILE, METRICS_FILE, RESUME_FILE, CHECKPOINT_FILE, EVALUATION_FILE, TESTS_FILE)
 
+# loky would take a large task's rollout for a leak, warn of it, and replace the worker.
+_WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+
 
 class Call(NamedTuple):
     key: Any
@@ -73,7 +76,7 @@ def _local_pool(size: int) -> Iterator[Callable[[Call], Future[Any]]]:
     theirs, ours = multiprocessing.Pipe(duplex=False)
     with importing.hiding_user_folders():
         pool = loky.ProcessPoolExecutor(
-            size, initializer=_start_worker, initargs=(theirs,), env={"OMP_NUM_THREADS": "1"}
+            size, initializer=_start_worker, initargs=(theirs,), env=_WORKER_ENVIRONMENT
         )
     with theirs, ours, pool:
         try:

@@ -13,6 +13,7 @@ import pytest
 
 from gridcomm.baselines.runs.checkpoint import load_checkpoint
 from gridcomm.baselines.runs.sweeps import sweep
+from gridcomm.baselines.runs.workers import Call, run_calls
 from gridcomm.engine import TASKS
 from tests.baselines.own_code import GAME, POLICY
 
@@ -61,6 +62,18 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_a_worker_that_grows_for_a_large_task_is_kept(tmp_path):
+    def grow(folder, on_progress):
+        if folder.name == "large":
+            sys.modules["os"].kept = b"1" * 400_000_000
+            time.sleep(1.1)  # loky looks at the memory once a second
+        return os.getpid()
+
+    calls = [Call(name, grow, tmp_path / name) for name in ("small", "large", "next")]
+    [worker] = {pid for _, pid, _ in run_calls(calls, len(calls), 1, None)}
+    assert worker not in (None, os.getpid())
 
 
 def test_local_workers_know_a_notebooks_code_and_end_with_a_killed_sweep(tmp_path):
