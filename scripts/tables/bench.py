@@ -23,29 +23,28 @@ def tasks():
     return table(["track", "task", "rules", "channel", "gate", "budget", "episodes"], rows)
 
 
-def _cell(standing, track):
-    score = standing.track_score(track)
+def _overall(standing):
+    score = standing.track_score(None)
     if not score:
         return "–"
-    notes = filter(None, [f"{score.low:.3f}–{score.high:.3f}", standing.coverage(track)])
+    notes = filter(None, [f"{score.low:.3f}–{score.high:.3f}", standing.coverage(None)])
     return "<br>".join([f"{score.value:.3f}", *(f"<small>{note}</small>" for note in notes)])
 
 
 def board():
     """The results page has the baselines."""
     suite, standings = load_suite(NEWEST), with_references([], NEWEST)
-    tracks = suite.tracks
     rows = [
         [
             ", ".join(filter(None, [rank, standing.submission.training.division])),
             _text(standing.submission.name),
-            *(_cell(standing, track) for track in [None, *tracks]),
+            _overall(standing),
             ", ".join(standing.submission.training.aids()) or "none",
         ]
         for rank, standing in ranked(standings)
         if standing.submission.name not in suite.baselines.values()
     ]
-    return table(["rank", "entry", "overall", *tracks, "training aids"], rows)
+    return table(["rank", "entry", "overall", "training aids"], rows)
 
 
 def coverage():
