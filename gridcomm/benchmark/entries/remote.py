@@ -31,12 +31,10 @@ class SeatPool:
         self.start_seconds = max(START_SECONDS, step_seconds)
         self._processes: dict[str, IsolatedProcess] = {}
 
-    def process(self, name: str, program: Callable[[], Any]) -> IsolatedProcess:
+    def process(self, name: str, program: Callable[[], Any], *modules: str) -> IsolatedProcess:
         """The process of this name. If it is not running, it is started and its program loaded."""
         if name not in self._processes or self._processes[name].closed:
-            preload = [IsolatedProcess.__module__, SeatProgram.__module__]
-            if self.submission.is_checkpoints:
-                preload.append("gridcomm.baselines")
+            preload = [IsolatedProcess.__module__, SeatProgram.__module__, *modules]
             self._processes[name] = process = IsolatedProcess(name, self.code, program, preload)
             try:
                 process.ask("load", (), self.start_seconds, "importing the team")
@@ -47,10 +45,10 @@ class SeatPool:
 
     def seats(self, count: int) -> list[IsolatedProcess]:
         team, several_seeds = self.submission.team, len(self.submission.training.seeds) > 1
-        return [
-            self.process(f"agent_{seat}", functools.partial(SeatProgram, seat, team, several_seeds))
-            for seat in range(count)
-        ]
+        # Seats that play checkpoints share one import of torch.
+        modules = ["gridcomm.baselines"] if self.submission.is_checkpoints else []
+        programs = (functools.partial(SeatProgram, i, team, several_seeds) for i in range(count))
+        return [self.process(f"agent_{i}", each, *modules) for i, each in enumerate(programs)]
 
     def check_checkpoints(self) -> None:
         """Refuse false claims before any play. A factory's checkpoints are checked as it plays."""
